@@ -1,0 +1,1 @@
+"""Runs users' code where it can harm nothing."""
