@@ -97,3 +97,15 @@ def windy_gridworld(slip: float = 0.0) -> MDP:
     """
     shape, wind = (7, 10), [0, 0, 0, 1, 1, 1, 2, 2, 1, 0]
     return grid_mdp(_marked(shape, 3, 0), _marked(shape, 3, 7), -1.0, wind=wind, slip=slip)
+
+
+def dyna_maze(slip: float = 0.0) -> MDP:
+    """Three walls stand between the start and the goal, which pays 1; the shortest way takes 14 steps.
+
+    Example 8.1 of Sutton and Barto (2018), who use gamma 0.95.
+    """
+    shape = 6, 9
+    walls = np.zeros(shape, dtype=bool)
+    walls[1:4, 2] = walls[4, 5] = walls[0:3, 7] = True
+    goal = _marked(shape, 0, 8)
+    return grid_mdp(_marked(shape, 2, 0), goal, goal.astype(float), walls=walls, slip=slip)

@@ -92,11 +92,14 @@ class _Table:
         return columns
 
 
-def from_p(table: Any, *, start: Any = None, name: str = "mdp") -> MDP:
+def from_p(
+    table: Any, *, start: Any = None, name: str = "mdp", first_state: int = 0, first_action: int = 0
+) -> MDP:
     """From Gymnasium's `P[state][action]`, a list of (probability, next state, reward, terminated).
 
     Keys are indices if all are whole numbers from 0, and otherwise labels. `start` is a state (by default the
-    first), a dictionary of probabilities, or an array of them [state].
+    first), a dictionary of probabilities, or an array of them [state]. `first_state` and `first_action`
+    are for numbers that begin elsewhere than at 0, as in Gymnasium's `Discrete(n, start=1)`.
     """
     found = _Table(LIMITS["states"], LIMITS["outcomes"])
     by_state = _items("P", table)
@@ -107,8 +110,8 @@ def from_p(table: Any, *, start: Any = None, name: str = "mdp") -> MDP:
             found.add(state, action, outcomes)
     if not found.rows:
         raise InputError("P holds no outcomes")
-    states, state_index = _as_indices(found.states)
-    actions, action_index = _as_indices(found.actions)
+    states, state_index = _as_indices(found.states, first_state)
+    actions, action_index = _as_indices(found.actions, first_action)
     state, action, next_state, *rest = found.columns()
     if start is None:
         start = state_index[0]
@@ -135,14 +138,17 @@ def _items(name: str, table: Any) -> list[tuple[Any, Any]]:
     raise InputError(f"{name} must be a dictionary or a list, not {type(table).__name__}")
 
 
-def _as_indices(numbering: _Numbering) -> tuple[int | list[str], Any]:
+def _as_indices(numbering: _Numbering, first: int) -> tuple[int | list[str], Any]:
     """A count or the labels, and the final index of each item."""
     items = numbering.items_in_order
-    whole = [int(item) for item in items if isinstance(item, Integral) and int(item) >= 0]
+    whole = [int(item) - first for item in items if isinstance(item, Integral) and int(item) >= first]
     if len(whole) < len(items):
         return numbering.labels, np.arange(len(items))
-    require_size(**{f"{numbering.kind}s": max(whole) + 1})
-    return max(whole) + 1, np.array(whole)
+    count = max(whole) + 1
+    require_size(**{f"{numbering.kind}s": count})
+    if first:
+        return [str(first + index) for index in range(count)], np.array(whole)
+    return count, np.array(whole)
 
 
 def explore(

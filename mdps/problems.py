@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from mdps.cards import blackjack
 from mdps.errors import require_count, require_fraction, require_number
-from mdps.grids import cliff_walking, gridworld, windy_gridworld
+from mdps.grids import cliff_walking, dyna_maze, gridworld, windy_gridworld
 from mdps.model import MDP
 from mdps.validation import require_size
 
@@ -20,7 +21,8 @@ def _from_rows(rows: Sequence[tuple[Any, ...]], states: Sequence[str], actions: 
 def random_walk(states: int = 5, left: float = 0.0, right: float = 1.0) -> MDP:
     """A coin-toss walk along a line, from the middle to an end; the right end pays 1.
 
-    Example 6.2 of Sutton and Barto (2018). `left` and `right` are the rewards at the two ends.
+    Example 6.2 of Sutton and Barto (2018). `left` and `right` are the rewards at the two ends;
+    `states=19, left=-1` gives their Example 7.1.
     """
     n = require_count("states", states, 1, 5 * 10**6)
     state = np.arange(1, n + 1)[:, None]
@@ -155,7 +157,9 @@ PROBLEMS: dict[str, Callable[..., MDP]] = {
     "gridworld": gridworld,
     "cliff-walking": cliff_walking,
     "windy-gridworld": windy_gridworld,
+    "dyna-maze": dyna_maze,
     "gambler": gambler,
+    "blackjack": blackjack,
     "maximization-bias": maximization_bias,
     "river-swim": river_swim,
     "emergency-stop": emergency_stop,

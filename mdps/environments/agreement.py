@@ -19,8 +19,8 @@ from mdps.errors import InputError
 from mdps.model import MDP
 from mdps.policies import epsilon_greedy, uniform_policy
 
-STEPS = 2000
-EPISODE_STEPS = 100
+STEPS = 2000  # Enough to show a wrapper's changes, in a few hundredths of a second.
+EPISODE_STEPS = 100  # A new episode then, so that no trap holds the sample.
 RESETS = 100
 FALSE_ALARM = 1e-9
 _ADVICE = "To use the table regardless, call mdps.from_p on it"
@@ -35,18 +35,20 @@ def only_start(env: Any) -> Any:
     if len(starts) > 1:
         raise InputError(
             "episodes start at random, but the environment does not say how; "
-            "set its initial_state_distrib to the probabilities [state]"
+            "set its initial_state_distrib to the probabilities [state], or pass start= to mdps.from_gym"
         )
     return starts.pop()
 
 
-def require_agreement(env: Any, mdp: MDP) -> None:
-    """Raise unless `reset` and `step` behave like draws from `mdp`. This uses `env` up."""
+def require_agreement(env: Any, mdp: MDP, *, judge_starts: bool = True) -> None:
+    """Raise unless `step`, and `reset` if it is judged, behave like draws from `mdp`. This uses `env` up."""
     with _running():
-        starts, seen = _sample(env, mdp)
+        starts, seen = _sample(env, mdp, judge_starts)
     threshold = math.log((len(seen) + 1) / FALSE_ALARM)
     start = {mdp.states[state]: mdp.start[state] for state in np.flatnonzero(mdp.start)}
-    tallies: list[tuple[str, Counter[Any], Mapping[Any, float]]] = [("reset", starts, start)]
+    tallies: list[tuple[str, Counter[Any], Mapping[Any, float]]] = []
+    if judge_starts:
+        tallies.append(("reset", starts, start))
     tallies += [(_place(mdp, *pair), counts, _chances(mdp, *pair)) for pair, counts in seen.items()]
     for place, counts, chances in tallies:
         if _log_evidence(counts, chances) > threshold:
@@ -70,7 +72,9 @@ def _running() -> Iterator[None]:
         ) from error
 
 
-def _sample(env: Any, mdp: MDP) -> tuple[Counter[str], dict[tuple[int, int], Counter[Outcome]]]:
+def _sample(
+    env: Any, mdp: MDP, judge_starts: bool
+) -> tuple[Counter[str], dict[tuple[int, int], Counter[Outcome]]]:
     rng = np.random.default_rng(0)
     index = {label: state for state, label in enumerate(mdp.states)}
     chances = cache(lambda state, action: _chances(mdp, state, action))
@@ -79,7 +83,11 @@ def _sample(env: Any, mdp: MDP) -> tuple[Counter[str], dict[tuple[int, int], Cou
 
     def reset(seed: int | None = None) -> int:
         label = str(env.reset(seed=seed)[0])
-        if label not in index or not mdp.start[index[label]]:
+        if label not in index:
+            raise InputError(
+                f"reset gave {label}, which is not a state of the table; does a wrapper change it?"
+            )
+        if judge_starts and not mdp.start[index[label]]:
             raise InputError(f"reset gave state {label}, which is not one of the table's start states")
         starts[label] += 1
         return index[label]

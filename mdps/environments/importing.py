@@ -1,26 +1,28 @@
-"""The MDP of a Gymnasium environment that keeps a transition table `P`."""
+"""The MDP of a Gymnasium environment that keeps a transition table `P`, or of its Blackjack."""
 
 import copy
 import inspect
 import random
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
+from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv
 from numpy.typing import ArrayLike
 
+import mdps.cards as cards
 from mdps.arrays import frozen
 from mdps.environments.agreement import only_start, require_agreement
-from mdps.errors import InputError
+from mdps.errors import InputError, look_up
 from mdps.grids import COMPASS
 from mdps.model import MDP, Grid
 from mdps.names import join_options, split_options
 from mdps.outcomes import from_p
+from mdps.validation import start_distribution
 
 
 def from_gym_id(name: str, options: dict[str, Any]) -> MDP:
@@ -34,9 +36,12 @@ def from_gym_id(name: str, options: dict[str, Any]) -> MDP:
 def from_gym(env: Any, *, start: int | ArrayLike | None = None) -> MDP:
     """Read `P`, and check on a copy of the environment that `reset` and `step` agree with it.
 
-    `start` is needed only if episodes start at random and there is no `initial_state_distrib`.
+    `start` is a state or probabilities [state], in place of the environment's own. It is needed only if
+    episodes start at random and there is no `initial_state_distrib`.
     """
-    return replace(_read(env, start), name=_name(env))
+    mdp = _read(env, start)
+    # A name that loaded the environment again would lose this start.
+    return replace(mdp, name=_name(env) if start is None else type(_layers(env)[-1]).__name__)
 
 
 def _make(name: str, options: dict[str, Any]) -> gym.Env[Any, Any]:
@@ -58,16 +63,56 @@ def _attribute(env: Any, name: str) -> Any:
 
 def _read(env: Any, start: int | ArrayLike | None) -> MDP:
     table, core = _attribute(env, "P"), _layers(env)[-1]
+    if table is None and isinstance(core, BlackjackEnv):
+        return _read_blackjack(env, start)
     if table is None:
         raise InputError("the environment has no transition table P, so there is no exact answer to work out")
     if getattr(core, "fickle_passenger", False):
         raise InputError("a fickle passenger changes destination in ways that the table P leaves out")
-    if start is None:
-        start = _attribute(env, "initial_state_distrib")
+    first_state, first_action = _first(env, "observation_space"), _first(env, "action_space")
     with _stand_in(env, table) as twin:
-        mdp = from_p(table, start=only_start(twin) if start is None else np.asarray(start)[()])
-        require_agreement(twin, mdp)
+        chosen = _attribute(env, "initial_state_distrib") if start is None else start
+        if chosen is None:
+            chosen = only_start(twin)
+        elif not isinstance(chosen, Mapping):
+            chosen = np.asarray(chosen)[()]
+        if first_state > 0 and np.shape(chosen) == (first_state + len(table),):  # Indexed by observation.
+            chosen = chosen[first_state:]
+        mdp = from_p(table, start=chosen, first_state=first_state, first_action=first_action)
+        require_agreement(twin, mdp, judge_starts=start is None)
     return replace(mdp, grid=_grid(core, mdp), time_limit=_time_limit(env))
+
+
+def _first(env: Any, space: str) -> int:
+    found = _attribute(env, space)
+    return int(found.start) if isinstance(found, gym.spaces.Discrete) else 0
+
+
+def _read_blackjack(env: Any, start: Any) -> MDP:
+    """It has no `P`, so the table comes from the rules of the game, and is checked like any other."""
+    core = _layers(env)[-1]
+    mdp = cards.blackjack(natural=bool(core.natural), sab=bool(core.sab))
+    mdp = replace(mdp, actions=("0", "1"), time_limit=_time_limit(env))
+    with _stand_in(env, None) as twin:
+        require_agreement(_BlackjackStates(twin), mdp)
+    if start is None:
+        return mdp
+    if isinstance(start, tuple | str):
+        start = look_up("state", str(start), {label: index for index, label in enumerate(mdp.states)})
+    return replace(mdp, start=frozen(start_distribution(start, mdp.states, mdp.terminal), np.float64))
+
+
+class _BlackjackStates(gym.Wrapper[Any, Any, Any, Any]):
+    """Gives the table's labels in place of observations, which do not tell a natural from another 21."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        hand, info = self.env.reset(seed=seed, options=options)
+        is_natural = isinstance(hand, tuple) and hand[0] == cards.BEST
+        return cards.label(hand, is_natural), info
+
+    def step(self, action: Any) -> Any:
+        hand, reward, terminated, truncated, info = self.env.step(action)
+        return cards.END if terminated else cards.label(hand), reward, terminated, truncated, info
 
 
 @contextmanager
@@ -130,7 +175,9 @@ def _name(env: Any) -> str:
     try:
         with closing(_make(*split_options(text))) as again:
             starts = (_attribute(one, "initial_state_distrib") for one in (env, again))
-            same = _attribute(again, "P") == _attribute(env, "P") and np.array_equal(*starts)
+            same = np.array_equal(*starts) and all(
+                _attribute(again, rules) == _attribute(env, rules) for rules in ("P", "natural", "sab")
+            )
     except ValueError:
         return title
     return f"gym:{text}" if same else title
