@@ -44,11 +44,17 @@ def load(source: object) -> MDP:
 
 def save(mdp: MDP, path: str | os.PathLike[str]) -> None:
     """Write a `.csv` or `.tsv` table, or an `.npz` archive, which also keeps order, grid and time limit."""
+    write = writer_for(path)
+    with replacing(path) as scratch:
+        write(mdp, scratch)
+
+
+def writer_for(path: str | os.PathLike[str]) -> Callable[[MDP, Path], None]:
+    """The format that the name asks for. Call it early, to refuse a bad name before a long run."""
     write = _WRITERS.get(Path(path).suffix.lower())
     if write is None:
         raise InputError(f"cannot write {path}: the name must end in {', '.join(_WRITERS)}")
-    with replacing(path) as scratch:
-        write(mdp, scratch)
+    return write
 
 
 def _named(text: str) -> MDP:

@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -12,46 +10,27 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich import box
-from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.console import RenderableType
 from rich.text import Text
 
 from checks.verdicts import Verdict
-from mdps.errors import InputError
+from tdcheck.destinations import require_page_path
+from tdcheck.terminal import Terminal, cell, headline, printable, table
+
+__all__ = [
+    "STATUS",
+    "cell",
+    "emit",
+    "headline",
+    "plain",
+    "printable",
+    "progress",
+    "require_page_path",
+    "table",
+]
 
 STATUS = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}
-COLOR = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a label cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def cell(value: object) -> Text:
-    """Any value as literal text, never as markup."""
-    if isinstance(value, Text):
-        return value
-    if isinstance(value, Verdict):
-        return Text(value.upper(), style=f"bold {COLOR[value]}")
-    if isinstance(value, float):
-        return Text("-" if math.isnan(value) else f"{value:.6g}")
-    return Text("-" if value is None else printable(str(value)))
-
-
-def headline(verdict: Verdict, sentence: str) -> Text:
-    return Text.assemble(cell(verdict), "  ", cell(sentence))
-
-
-def table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
-    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
-    for column in columns:
-        grid.add_column(cell(column), overflow="fold")
-    for row in rows:
-        grid.add_row(*map(cell, row))
-    return grid
+LOG_EVERY = 10  # Seconds between lines of progress where there is no terminal, as in CI.
 
 
 def plain(value: Any) -> Any:
@@ -71,17 +50,6 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def require_page_path(path: str | os.PathLike[str]) -> None:
-    """A slip such as `--report learner.py` must not replace that file."""
-    path = Path(path)
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"cannot write {path}: the name of a report must end in .html")
-    if not os.access(path.parent, os.W_OK | os.X_OK):
-        raise InputError(f"cannot write {path}: its folder is missing or read-only")
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-
-
 def emit(
     result: object,
     view: Iterable[RenderableType],
@@ -91,10 +59,13 @@ def emit(
     document: Callable[[], object] | None = None,
 ) -> int:
     """Print the result, write its report, and return the exit status of its verdict, if it has one."""
+    console = Terminal()
     if as_json:
-        print(json.dumps(plain(document() if document else result), allow_nan=False))
+        try:
+            print(json.dumps(plain(document() if document else result), allow_nan=False), flush=True)
+        except BrokenPipeError:
+            console.on_broken_pipe()
     else:
-        console = Console(highlight=False, markup=False, emoji=False)
         for part in view:
             # Soft wrapping leaves a replay command on one line, ready to paste.
             console.print(
@@ -112,7 +83,7 @@ def progress() -> Iterator[Callable[[str, float], None]]:
     """A callback that takes what is being done and the fraction finished, and shows it on standard error."""
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True)
+    console = Terminal(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=1)
@@ -121,7 +92,7 @@ def progress() -> Iterator[Callable[[str, float], None]]:
         def show(doing: str, done: float) -> None:
             nonlocal logged
             bar.update(task, description=printable(doing), completed=done)
-            if not console.is_terminal and console.get_time() > logged + 10:
+            if not console.is_terminal and console.get_time() > logged + LOG_EVERY:
                 logged = console.get_time()
                 console.print(cell(f"{doing}: {done:.0%}"))
 

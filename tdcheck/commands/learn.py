@@ -9,7 +9,7 @@ from rich.console import RenderableType
 
 from checks.learning import BEST, Learning, learn
 from tdcheck import tables
-from tdcheck.options import Gamma, Json, Report
+from tdcheck.options import Gamma, Json, Overwrite, Report
 from tdcheck.output import emit, headline, progress, table
 
 SHOWN = 24
@@ -27,6 +27,7 @@ def command(
     tolerance: float | None = None,
     json: Json = False,
     report: Report = None,
+    overwrite: Overwrite = False,
 ) -> int:
     """Learn from recorded transitions.
 

@@ -13,10 +13,10 @@ from mdps.errors import InputError, look_up, require_count
 from mdps.formats.tables import load_policy
 from mdps.model import MDP
 from mdps.overview import Overview, overview
-from mdps.sources import load, save
+from mdps.sources import load, save, writer_for
 from mdps.wording import counted, listed
 from tdcheck import tables
-from tdcheck.options import Gamma, Json, Report, Source
+from tdcheck.options import Destination, Gamma, Json, Overwrite, Report, Source
 from tdcheck.output import emit, table
 
 ARROWS = {(-1, 0): "↑", (0, 1): "→", (1, 0): "↓", (0, -1): "←"}
@@ -42,9 +42,10 @@ def command(
     method: Annotated[str, Parameter(help="The solver.")] = "auto",
     tolerance: Annotated[float | None, Parameter(help="The largest error bound to accept.")] = None,
     rows: Annotated[int, Parameter(help="How many states to print.")] = 40,
-    export: Annotated[Path | None, Parameter(help="Also save the MDP as .csv, .tsv or .npz.")] = None,
+    export: Annotated[Destination, Parameter(help="Also save the MDP as .csv, .tsv or .npz.")] = None,
     json: Json = False,
     report: Report = None,
+    overwrite: Overwrite = False,
 ) -> int:
     """Solve an MDP exactly, with a proven error bound."""
     lags = {"--reaction": reaction, "--observation-delay": observation_delay, "--action-delay": action_delay}
@@ -55,6 +56,8 @@ def command(
     for written in filter(None, (export, report)):
         if written.resolve() in (Path(read).resolve() for read in (mdp, policy) if read):
             raise InputError(f"{written} is an input; write to another file")
+    if export:
+        writer_for(export)
     model = load(mdp)
     result = overview(
         model,
