@@ -5,5 +5,5 @@ import sys
 from benchmarks import run_parts
 
 if __name__ == "__main__":
-    parts = ("convergence", "claims", "verify", "regression")
+    parts = ("convergence", "claims", "verify", "baseline")
     run_parts({name: f"{name}_calibration" for name in parts}, sys.argv[1:])

@@ -7,7 +7,7 @@ import sys
 import time
 from collections import Counter
 
-from checks.catalogue import CLAIMS, run_claims
+from checks.claims import CLAIMS, run_claims
 
 
 def main(count: int = 20, first: int = 1000) -> None:

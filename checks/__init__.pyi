@@ -1,5 +1,8 @@
-from .catalogue import Claims as Claims
-from .catalogue import run_claims as run_claims
+from .baseline import assert_no_slower as assert_no_slower
+from .baseline import check_baseline as check_baseline
+from .baseline import save_baseline as save_baseline
+from .claims import Claims as Claims
+from .claims import run_claims as run_claims
 from .convergence.check import Convergence as Convergence
 from .convergence.check import converge as converge
 from .laboratory import Comparison as Comparison
@@ -8,9 +11,6 @@ from .laboratory import find_difference as find_difference
 from .laboratory import grid as grid
 from .learning import Learning as Learning
 from .learning import learn as learn
-from .regression import assert_no_slower as assert_no_slower
-from .regression import check_baseline as check_baseline
-from .regression import save_baseline as save_baseline
 from .sweeps import Sweep as Sweep
 from .sweeps import sweep as sweep
 from .verdicts import Verdict as Verdict

@@ -10,7 +10,7 @@ from mdps.arrays import Floats
 from mdps.errors import InputError
 
 if TYPE_CHECKING:
-    from checks.catalogue.results import PairedRuns
+    from checks.claims.results import PairedRuns
     from checks.convergence.check import Convergence
     from checks.laboratory.results import Timeline
     from mdps.solvers import Solution

@@ -8,8 +8,8 @@ from typing import Annotated
 from cyclopts import App, Parameter
 from rich.console import RenderableType
 
-from checks.regression.check import MARGIN, SEEDS, STEPS, check_baseline, save_baseline
-from checks.regression.results import Regression
+from checks.baseline.check import MARGIN, SEEDS, STEPS, check_baseline, save_baseline
+from checks.baseline.results import Regression
 from harness.experiment import Experiment
 from harness.runs import Engine
 from tdcheck.options import Gamma, Json, Report, Seed, Source

@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from checks.catalogue import Claims, run_claims
-from checks.catalogue.results import ClaimResult
+from checks.claims import Claims, run_claims
+from checks.claims.results import ClaimResult
 from checks.verdicts import Verdict
 from tdcheck.options import Json, Report, Seed
 from tdcheck.output import cell, emit, headline, progress, table

@@ -25,7 +25,7 @@ def _problem(function: Callable[..., object]) -> str:
 
 
 def _topics() -> dict[str, dict[str, str]]:
-    from checks.catalogue import CLAIMS
+    from checks.claims import CLAIMS
     from checks.verification import CATALOG, Kind
 
     def known(*kinds: Kind) -> dict[str, str]:

@@ -21,11 +21,11 @@ from tdcheck.plots.timelines import timelines
 from tdcheck.results import entry_errors, parted, recognized
 
 if TYPE_CHECKING:
-    from checks.catalogue.results import Claims
+    from checks.baseline.results import Baseline, Regression
+    from checks.claims.results import Claims
     from checks.convergence.check import Convergence
     from checks.laboratory.results import Comparison, Search, Timeline
     from checks.learning import Learning
-    from checks.regression.results import Baseline, Regression
     from checks.sweeps.results import Sweep
     from mdps.arrays import Floats
     from mdps.model import MDP

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import mdps
-from checks.catalogue import run_claims
-from checks.catalogue.claim import Case, Claim, answer, say
-from checks.catalogue.exact import differ, equal, refused, sameness
-from checks.catalogue.limits import agrees, reaches, usually
-from checks.catalogue.problems import dense, grid
+from checks.claims import run_claims
+from checks.claims.claim import Case, Claim, answer, say
+from checks.claims.exact import differ, equal, refused, sameness
+from checks.claims.limits import agrees, reaches, usually
+from checks.claims.problems import dense, grid
 from checks.verdicts import Verdict
 from harness import RULES, rules, run
 from harness.engines.compiled import CompiledEngine

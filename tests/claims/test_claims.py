@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from checks.catalogue import CLAIMS, run_claims
+from checks.claims import CLAIMS, run_claims
 from checks.verdicts import Verdict
 from mdps import InputError
 

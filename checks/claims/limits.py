@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from checks.catalogue.results import Evidence
+from checks.claims.results import Evidence
 from checks.convergence.check import converge
 from checks.convergence.drift import find_drift
 from checks.convergence.limits import Limit, goal_of, limit_of

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from checks.catalogue.problems import ANY_MOVES, generated
-from checks.catalogue.results import Evidence, PairedRuns
+from checks.claims.problems import ANY_MOVES, generated
+from checks.claims.results import Evidence, PairedRuns
 from checks.verdicts import Verdict
 from harness.experiment import Experiment
 from harness.runs import run

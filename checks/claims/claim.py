@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from checks.catalogue.results import Answer, ClaimResult, Correspondence, Evidence
+from checks.claims.results import Answer, ClaimResult, Correspondence, Evidence
 from checks.verdicts import Verdict, worst
 from harness.core.agents import Target
 from harness.rules import RULES, Rule

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 import mdps
-from checks.catalogue.claim import Case, answer, planted, say
-from checks.catalogue.exact import equal, same, sameness
-from checks.catalogue.limits import limit, reaches
-from checks.catalogue.problems import EPSILON, MU, PI, dense, grid, load
-from checks.catalogue.results import Evidence
-from checks.catalogue.targets import chosen, drawn_from_behavior
+from checks.claims.claim import Case, answer, planted, say
+from checks.claims.exact import equal, same, sameness
+from checks.claims.limits import limit, reaches
+from checks.claims.problems import EPSILON, MU, PI, dense, grid, load
+from checks.claims.results import Evidence
+from checks.claims.targets import chosen, drawn_from_behavior
 from checks.learning import BEST, learn
 from checks.verdicts import Verdict
 from harness.experiment import Experiment, Learner

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 import mdps
-from checks.catalogue.claim import Case, answer, say, undiscounted
-from checks.catalogue.exact import ROUNDING, equal
-from checks.catalogue.limits import agrees, reaches
-from checks.catalogue.problems import GENERATED, dense, generated
-from checks.catalogue.results import Correspondence, Evidence
+from checks.claims.claim import Case, answer, say, undiscounted
+from checks.claims.exact import ROUNDING, equal
+from checks.claims.limits import agrees, reaches
+from checks.claims.problems import GENERATED, dense, generated
+from checks.claims.results import Correspondence, Evidence
 from checks.convergence.drift import mean_targets
 from checks.convergence.limits import Limit
 from harness.experiment import Experiment

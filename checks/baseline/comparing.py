@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from checks.regression.measuring import STAGES, checkpoints
-from checks.regression.results import Baseline, Regression, Stage
+from checks.baseline.measuring import STAGES, checkpoints
+from checks.baseline.results import Baseline, Regression, Stage
 from checks.statistics import Interval, mean_interval
 from checks.verdicts import Note, Verdict, worst
 from mdps.arrays import Floats

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from checks.baseline.measuring import MIN_SEEDS, MIN_STEPS, STAGES
+from checks.baseline.results import Baseline, Task
 from checks.convergence.course import Checkpoint
-from checks.regression.measuring import MIN_SEEDS, MIN_STEPS, STAGES
-from checks.regression.results import Baseline, Task
 from harness.runs import MAX_SEEDS
 from mdps.errors import InputError, require_count, require_number, within
 from mdps.files import replacing

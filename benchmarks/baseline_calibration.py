@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checks.regression.check import MARGIN, SEEDS, STEPS
-from checks.regression.comparing import compare
-from checks.regression.measuring import goal_for, measure
+from checks.baseline.check import MARGIN, SEEDS, STEPS
+from checks.baseline.comparing import compare
+from checks.baseline.measuring import goal_for, measure
 from checks.statistics import RISK
 from checks.verdicts import Verdict
 from harness.experiment import Experiment, Learner

@@ -7,11 +7,11 @@ error, so a difference of scores is a ratio of errors, whatever the problem's sc
 
 import numpy as np
 
+from checks.baseline.results import Baseline, Task
 from checks.convergence.course import Checkpoint
 from checks.convergence.diagnosis import obstacle
 from checks.convergence.limits import Goal, goal_of, limit_of
 from checks.digests import mdp_digest
-from checks.regression.results import Baseline, Task
 from checks.replay import settings_of
 from checks.statistics import RISK, seeds_needed
 from checks.verdicts import Progress

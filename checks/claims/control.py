@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from checks.catalogue.claim import Case, answer, planted, say
-from checks.catalogue.exact import same, sameness
-from checks.catalogue.limits import limit, misses, reaches, sample, usually
-from checks.catalogue.problems import EPSILON, MU, PI, dense, grid, load
-from checks.catalogue.results import Evidence
-from checks.catalogue.targets import behavior_mean
+from checks.claims.claim import Case, answer, planted, say
+from checks.claims.exact import same, sameness
+from checks.claims.limits import limit, misses, reaches, sample, usually
+from checks.claims.problems import EPSILON, MU, PI, dense, grid, load
+from checks.claims.results import Evidence
+from checks.claims.targets import behavior_mean
 from harness.experiment import Experiment, Learner
 from harness.rules import RULES
 from harness.runs import Result

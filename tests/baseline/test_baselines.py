@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mdps
-from benchmarks.regression_calibration import error_rates
-from checks.regression import assert_no_slower, check_baseline, save_baseline
-from checks.regression.comparing import compare
-from checks.regression.files import read_baseline
+from benchmarks.baseline_calibration import error_rates
+from checks.baseline import assert_no_slower, check_baseline, save_baseline
+from checks.baseline.comparing import compare
+from checks.baseline.files import read_baseline
 from harness import Experiment, Learner, Timing, custom_rule
 from mdps import InputError
 

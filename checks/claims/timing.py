@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from checks.catalogue.claim import Case, answer, planted, say
-from checks.catalogue.exact import Sides, differ, refused, same, sameness
-from checks.catalogue.limits import limit, reaches
-from checks.catalogue.problems import EPSILON, NO_RETURN_IN_TWO, NO_SELF_LOOPS, dense, grid
-from checks.catalogue.results import Evidence
-from checks.catalogue.targets import chosen, drawn_from_behavior
+from checks.claims.claim import Case, answer, planted, say
+from checks.claims.exact import Sides, differ, refused, same, sameness
+from checks.claims.limits import limit, reaches
+from checks.claims.problems import EPSILON, NO_RETURN_IN_TWO, NO_SELF_LOOPS, dense, grid
+from checks.claims.results import Evidence
+from checks.claims.targets import chosen, drawn_from_behavior
 from harness.rules import RULES, Rule
 
 

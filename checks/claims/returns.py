@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from checks.catalogue.claim import Case, answer, planted, say, undiscounted
-from checks.catalogue.exact import ROUNDING, equal
-from checks.catalogue.limits import limit, reaches, sample, usually
-from checks.catalogue.problems import DENSE, GAMMA, MU, load
-from checks.catalogue.results import Evidence
+from checks.claims.claim import Case, answer, planted, say, undiscounted
+from checks.claims.exact import ROUNDING, equal
+from checks.claims.limits import limit, reaches, sample, usually
+from checks.claims.problems import DENSE, GAMMA, MU, load
+from checks.claims.results import Evidence
 from harness.experiment import Experiment, Learner
 from harness.policies import Fixed
 from harness.rules import RULES

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from checks.catalogue import backups, control, off_policy, real_time, returns, timing
-from checks.catalogue.claim import Claim
-from checks.catalogue.results import Claims
+from checks.claims import backups, control, off_policy, real_time, returns, timing
+from checks.claims.claim import Claim
+from checks.claims.results import Claims
 from checks.statistics import RISK
 from checks.verdicts import Progress, Verdict, worst
 from mdps.errors import InputError, look_up, require_count

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from checks.regression.comparing import compare
-from checks.regression.files import read_baseline, require_free, write_baseline
-from checks.regression.measuring import goal_for, measure, task_of
-from checks.regression.results import Baseline, Regression, Task
+from checks.baseline.comparing import compare
+from checks.baseline.files import read_baseline, require_free, write_baseline
+from checks.baseline.measuring import goal_for, measure, task_of
+from checks.baseline.results import Baseline, Regression, Task
 from checks.replay import replay_command
 from checks.statistics import RISK
 from checks.verdicts import Progress
