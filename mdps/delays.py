@@ -1,23 +1,27 @@
-"""The exact MDP of a world that does not wait for its agent.
+"""The exact MDP of a real-time environment: a world that does not wait for its agent.
 
 The world moves every tick. The agent observes every `cycle` ticks, and its choice lands `reaction` ticks
-later, so the state must also hold the last L = `memory(cycle, reaction)` choices. With A actions, and a(k-1)
-the latest earlier choice, a joint state's index is
+later, so the state must also hold the last L = `memory(cycle, longest reaction)` choices. With A actions, and
+a(k-1) the latest earlier choice, a joint state's index is
 
     state * A**L + a(k-1) + a(k-2) * A + ... + a(k-L) * A**(L-1).
 
-A cycle applies a(k-L) for its first `held_ticks(cycle, reaction)` ticks, and a(k-L+1) for the rest.
+The oldest choice is the one that the world holds, and the others are in flight, each with its age in cycles.
+When a choice lands, it takes the place of all older ones, as these can no longer have any effect. So L digits
+are enough even if each reaction time is an independent random draw, and actions overtake each other.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mdps.arrays import Floats
+from mdps.arrays import Floats, Ints
+from mdps.durations import Chances, Ticks, chances_of
 from mdps.errors import InputError, require_count, require_fraction, within
 from mdps.model import MDP
 from mdps.policies import as_policy
@@ -27,9 +31,10 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_CYCLE = 10**6  # Rounding builds up with each tick.
-MAX_MEMORY = 1000
-MAX_OUTCOMES = 20_000_000
-MAX_PRODUCTS = 5 * 10**9
+MAX_MEMORY = 1000  # Only an MDP with one action gets near it.
+MAX_OUTCOMES = 20_000_000  # About a gigabyte while the table is built.
+MAX_PRODUCTS = 5 * 10**9  # Multiplications in one product of matrices: some tens of seconds.
+SAMPLED_ROWS = 200  # Enough to tell the size of a product to within about a tenth.
 
 
 @dataclass(frozen=True)
@@ -44,12 +49,22 @@ class Delayed:
     memory: int
     world: MDP
     cycle: int
-    reaction: int
+    reaction: int | Chances
+    """In ticks; or, if it is random, the probability of each number of ticks."""
     idle: int
+
+    @property
+    def reaction_range(self) -> str:
+        """As in `2`, or `1 to 3`."""
+        return _in_words(chances_of("reaction", self.reaction))
 
     def lift(self, policy: ArrayLike) -> Floats:
         """A policy that sees the world's state alone, as a policy over the joint states."""
         return as_policy(self.world, policy).repeat(self.world.n_actions**self.memory, axis=0)
+
+
+def _in_words(reaction: Chances) -> str:
+    return str(min(reaction)) if len(reaction) == 1 else f"{min(reaction)} to {max(reaction)}"
 
 
 def memory(cycle: int, reaction: int) -> int:
@@ -76,13 +91,18 @@ def require_holdable(mdp: MDP) -> None:
         )
 
 
-def delayed(mdp: MDP, gamma: float, *, cycle: int, reaction: int, idle: int = 0) -> Delayed:
-    """The exact model of `mdp` as a world that does not wait; `gamma` is the discount for one tick."""
-    gamma, length = require_fraction("gamma", gamma), memory(cycle, reaction)
-    require_count("cycle", cycle, 1, MAX_CYCLE)
+def delayed(
+    mdp: MDP, gamma: float, *, cycle: int, reaction: Ticks | Mapping[int, float], idle: int = 0
+) -> Delayed:
+    """The exact model of `mdp` as a world that does not wait; `gamma` is the discount for one tick.
+
+    `reaction` is a number of ticks, a bounded SciPy distribution, its name, or {ticks: probability}.
+    """
+    gamma, chances = require_fraction("gamma", gamma), chances_of("reaction", reaction)
+    length = memory(require_count("cycle", cycle, 1, MAX_CYCLE), max(chances))
     idle = require_count("the idle action", idle, 0, mdp.n_actions - 1)
     require_holdable(mdp)
-    name = f"{mdp.name} with cycle {cycle} and reaction {reaction}"
+    name = f"{mdp.name} with cycle {cycle} and reaction {_in_words(chances)}"
     with within(name):
         if length > MAX_MEMORY or mdp.n_actions**length > MAX_OUTCOMES:
             raise InputError(
@@ -92,7 +112,7 @@ def delayed(mdp: MDP, gamma: float, *, cycle: int, reaction: int, idle: int = 0)
         require_size(mdp.n_states * histories, mdp.n_actions)
         start = np.zeros((mdp.n_states, histories))
         start[:, idle_history(mdp.n_actions, length, idle)] = mdp.start
-        columns = _joint_outcomes(mdp, gamma, cycle, held_ticks(cycle, reaction), length)
+        columns = _joint_outcomes(mdp, gamma, cycle, chances, length)
         pending = [" ".join(oldest_first) for oldest_first in product(mdp.actions, repeat=length)]
         joint = MDP.from_outcomes(
             *columns,
@@ -101,29 +121,71 @@ def delayed(mdp: MDP, gamma: float, *, cycle: int, reaction: int, idle: int = 0)
             start=start.ravel(),
             name=name,
         )
-    return Delayed(joint, gamma**cycle, length, mdp, cycle, reaction, idle)
-
-
-def _joint_outcomes(mdp: MDP, gamma: float, cycle: int, held: int, length: int) -> list[NDArray[Any]]:
-    n, m = mdp.n_states, mdp.n_actions
-    histories = m**length
-    room = MAX_OUTCOMES // (histories // m)  # For the m * m spans together, as each recurs this often.
-    _require_room(len(mdp.probability) * m, room)
-    span = cache(
-        lambda action, ticks: _Span.tick(mdp, action, gamma).repeated(ticks, MAX_OUTCOMES // histories)
+    return Delayed(
+        joint, gamma**cycle, length, mdp, cycle, chances if len(chances) > 1 else min(chances), idle
     )
-    # The L + 1 choices that matter, newest in the lowest digit; the highest two drive this cycle.
-    choices = np.arange(histories * m, dtype=np.int32).reshape(m, m, -1, 1)
-    blocks = []
-    for older, newer in product(range(m), repeat=2):
-        whole_cycle = span(older, held).then(span(newer, cycle - held), room)
-        state, end, probability, reward = whole_cycle.outcomes(mdp)
-        _require_room(len(state), room)
-        room -= len(state)
-        digits = choices[older, newer]
-        joint, next_joint = state * histories + digits // m, end % n * histories + digits % histories
-        blocks.append(np.broadcast_arrays(joint, digits % m, next_joint, probability, reward, end >= n))
-    return [np.concatenate(column, axis=None) for column in zip(*blocks, strict=True)]
+
+
+def _joint_outcomes(mdp: MDP, gamma: float, cycle: int, reaction: Chances, length: int) -> list[NDArray[Any]]:
+    """Columns of state, action, next state, probability, reward and terminated."""
+    n, m = mdp.n_states, mdp.n_actions
+    # The new choice has age 0. Those that are too young to land in this cycle are only carried along.
+    youngest = min(min(reaction) // cycle, length - 1)
+    carried, histories = m**youngest, m**length
+    whole_cycle = _cycle(mdp, gamma, cycle, reaction, range(youngest, length + 1), MAX_OUTCOMES // carried)
+
+    entries = whole_cycle.probability.tocoo()
+    possible = entries.data > 0
+    row, column, probability = entries.row[possible], entries.col[possible], entries.data[possible]
+    whole_cycle.earned.sort_indices()
+    reward = whole_cycle.earned[row, column] / probability
+    (before, state), (after, end) = np.divmod(row, 2 * n), np.divmod(column, 2 * n)
+    young = np.arange(carried, dtype=np.int32)[:, None]
+    choices, next_choices = before * carried + young, after * carried + young
+    joint, next_joint = state * histories + choices // m, end % n * histories + next_choices
+    columns = np.broadcast_arrays(joint, choices % m, next_joint, probability, reward, end >= n)
+    return [each.ravel() for each in columns]
+
+
+def _cycle(mdp: MDP, gamma: float, cycle: int, reaction: Chances, ages: range, room: int) -> "_Span":
+    """One cycle, as a chain over (choices, state), where the choices of these ages are a number's digits.
+
+    In each tick some choices land, and then the world moves under the oldest. At the end that one is dropped.
+    """
+    m, width = mdp.n_actions, 2 * mdp.n_states
+    choices = np.arange(m ** len(ages))
+    younger = len(choices) // m
+    _require_room(len(mdp.probability) * younger, room)
+
+    @cache
+    def moves(ticks: int) -> _Span:
+        held = [_Span.tick(mdp, action, gamma).repeated(ticks, room // len(choices)) for action in range(m)]
+        return _Span.side_by_side(held, younger)
+
+    hazards = _hazards(reaction)
+    whole = _Span.acting(mdp, len(choices))
+    for tick, next_tick in pairwise(sorted({0, cycle, *(ticks % cycle for ticks in reaction)})):
+        for place, age in enumerate(ages[:-1]):
+            if hazard := hazards.get(age * cycle + tick):
+                landed = _after_landing(choices, m, place, len(ages))
+                whole = whole.then(_Span.relabel(landed, width, hazard), room)
+        whole = whole.then(moves(next_tick - tick), room)
+    return whole.then(_Span.relabel(choices % younger, width, 1.0), room)
+
+
+def _hazards(reaction: Chances) -> Chances:
+    """For each number of ticks, the chance of landing then, for an action that has not landed before."""
+    hazards, at_least = {}, 0.0
+    for ticks, chance in reversed(reaction.items()):
+        at_least += chance
+        hazards[ticks] = chance / at_least
+    return hazards
+
+
+def _after_landing(choices: Ints, n_actions: int, place: int, digits: int) -> Ints:
+    """The choices, once the digit at `place` has taken the place of all the higher ones."""
+    landed, younger = choices // n_actions**place % n_actions, choices % n_actions**place
+    return np.asarray(younger + landed * sum(n_actions**older for older in range(place, digits)))
 
 
 def _require_room(needed: int, room: int) -> None:
@@ -133,7 +195,10 @@ def _require_room(needed: int, room: int) -> None:
 
 @dataclass(frozen=True)
 class _Span:
-    """Some ticks in a row, as matrices [from, to]. Index n + s means "terminated in s", and is absorbing."""
+    """Some ticks in a row, as matrices [from, to] with a block of 2n indices for each set of choices.
+
+    Within a block, index n + s means "terminated in s", and is absorbing.
+    """
 
     probability: "csr_array"
     earned: "csr_array"  # The discounted reward times the probability.
@@ -154,36 +219,62 @@ class _Span:
             csr_array((probability, (tails, heads)), shape), csr_array((earned, (tails, heads)), shape), gamma
         )
 
+    @classmethod
+    def instant(cls, probability: Any) -> Self:
+        """A change that takes no time and earns nothing."""
+        from scipy.sparse import csr_array
+
+        matrix = csr_array(probability)
+        matrix.eliminate_zeros()
+        return cls(matrix, csr_array(matrix.shape), 1.0)
+
+    @classmethod
+    def acting(cls, mdp: MDP, blocks: int) -> Self:
+        """Keeps only the rows in which a cycle can begin."""
+        from scipy.sparse import diags_array
+
+        begins = np.concatenate([~mdp.terminal, np.zeros(mdp.n_states)])
+        return cls.instant(diags_array(np.tile(begins, blocks)))
+
+    @classmethod
+    def relabel(cls, new_block: Ints, width: int, chance: float) -> Self:
+        """With that chance, each block turns into its new one. The world stays as it is."""
+        from scipy.sparse import csr_array, eye_array, kron
+
+        count = len(new_block)
+        turned = csr_array((np.full(count, chance), (np.arange(count), new_block)), (count, count))
+        return cls.instant(kron(turned + (1 - chance) * eye_array(count), eye_array(width), format="csr"))
+
+    @classmethod
+    def side_by_side(cls, spans: "list[_Span]", copies: int) -> Self:
+        """Spans of the same length along the diagonal, each that many times."""
+        from scipy.sparse import block_diag, eye_array, kron
+
+        def diagonal(blocks: "list[csr_array]") -> Any:
+            return block_diag(
+                [kron(eye_array(copies), block, format="csr") for block in blocks], format="csr"
+            )
+
+        probability, earned = [span.probability for span in spans], [span.earned for span in spans]
+        return cls(diagonal(probability), diagonal(earned), spans[0].discount)
+
     def then(self, later: "_Span", room: int) -> "_Span":
         self._require_fit(later, room)
         earned = self.earned @ later.probability + self.discount * (self.probability @ later.earned)
         return _Span(self.probability @ later.probability, earned, self.discount * later.discount)
 
     def repeated(self, times: int, room: int) -> "_Span":
-        if times == 0:
-            from scipy.sparse import eye_array
-
-            identity = eye_array(self.probability.shape[0], format="csr")
-            return _Span(identity, 0 * identity, 1.0)
         if times == 1:
             return self
         half = self.repeated(times // 2, room)
         even = half.then(half, room)
         return even.then(self, room) if times % 2 else even
 
-    def outcomes(self, mdp: MDP) -> tuple[NDArray[Any], ...]:
-        """Columns of state, end, probability and mean reward."""
-        entries = self.probability[: mdp.n_states].tocoo()
-        live = ~mdp.terminal[entries.row] & (entries.data > 0)
-        state, end, probability = entries.row[live], entries.col[live], entries.data[live]
-        self.earned.sort_indices()
-        return state, end, probability, self.earned[state, end] / probability
-
     def _require_fit(self, later: "_Span", room: int) -> None:
         """Foresee the product's cost, and its size from a sample of rows, so that a refusal comes early."""
-        n = self.probability.shape[0] // 2
         products = int(np.diff(later.probability.indptr)[self.probability.indices].sum())
         _require_room(products, MAX_PRODUCTS)
         if products > room:
-            sample = np.random.default_rng(0).permutation(n)[:200]
-            _require_room((self.probability[sample] @ later.probability).nnz * n // len(sample), room)
+            rows = np.flatnonzero(np.diff(self.probability.indptr))
+            sample = np.random.default_rng(0).permutation(rows)[:SAMPLED_ROWS]
+            _require_room((self.probability[sample] @ later.probability).nnz * len(rows) // len(sample), room)
