@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from mdps.arrays import Bools, Floats, Ints, frozen
 from mdps.errors import listing, within
 from mdps.formats.cells import Labels, Numbers, flags
+from mdps.formats.label_typos import refuse_commented_states, refuse_false_ends, refuse_twins
 from mdps.formats.sheets import Reader, read_sheet
-from mdps.formats.slips import refuse_false_ends
 from mdps.model import MDP
 from mdps.validation import require_size
 
@@ -32,12 +33,15 @@ class Log:
     truncated: Bools
     available: Bools  # [state, action]: the true MDP's, or else every action wherever an episode goes on.
     name: str = "log"
+    unread: tuple[str, ...] = ()  # The file's other columns.
 
-    @property
+    @cached_property
     def counts(self) -> Ints:
         """[state, action]: how often the pair was taken."""
         pair = self.state * len(self.actions) + self.action
-        return np.bincount(pair, minlength=self.available.size).reshape(self.available.shape)
+        return frozen(
+            np.bincount(pair, minlength=self.available.size).reshape(self.available.shape), np.int64
+        )
 
     @property
     def uncovered(self) -> Bools:
@@ -93,8 +97,8 @@ def load_log(path: str | os.PathLike[str], mdp: MDP | None = None) -> Log:
             "next_state": state_labels,
         }
         optional: dict[str, Reader] = {"terminated": flags, "truncated": flags, "episode": Labels()}
-        sheet = read_sheet(Path(path), required, optional, numbers)
-        lines, reward = sheet["line"], sheet["reward"]
+        sheet, lines, unread = read_sheet(Path(path), required, optional, numbers, ends_known=mdp is not None)
+        reward = sheet["reward"]
         _refuse_rows(~np.isfinite(reward), lines, "the reward is not a finite number")
         terminated = sheet.get("terminated", np.zeros(len(lines), dtype=bool))
 
@@ -102,11 +106,16 @@ def load_log(path: str | os.PathLike[str], mdp: MDP | None = None) -> Log:
             states, state_index = state_labels.ordered(sheet["state"])
             actions, action_index = action_labels.ordered(sheet["action"])
             require_size(len(states), len(actions))
-            state, next_state = state_index[sheet["state"]], state_index[sheet["next_state"]]
-            action = action_index[sheet["action"]]
+            state, next_state = state_index.take(sheet["state"]), state_index.take(sheet["next_state"])
+            action = action_index.take(sheet["action"])
             refuse_false_ends(states, state, next_state, terminated, lines)
-            available = np.zeros((len(states), len(actions)), dtype=bool)
-            available[state] = available[next_state[~terminated]] = True
+            refuse_commented_states(states, state, next_state, lines)
+            onward = next_state[~terminated]
+            refuse_twins("state", states, [(state, lines), (onward, lines[~terminated])])
+            refuse_twins("action", actions, [(action, lines)])
+            live = np.zeros(len(states), dtype=bool)
+            live[state] = live[onward] = True
+            available = np.repeat(live[:, None], len(actions), axis=1)
         else:
             states, actions, available = list(mdp.states), list(mdp.actions), mdp.available
             state = state_labels.located("state", states, sheet["state"], lines)
@@ -117,8 +126,9 @@ def load_log(path: str | os.PathLike[str], mdp: MDP | None = None) -> Log:
                 terminated = _implied_ends(mdp, state * mdp.n_actions + action, next_state, lines)
             terminated |= mdp.terminal[next_state]
 
-    episode = sheet.get("episode", np.zeros(len(lines)))
-    cut = np.append((state[1:] != next_state[:-1]) | (episode[1:] != episode[:-1]), True)
+    cut = np.append(state[1:] != next_state[:-1], True)
+    if "episode" in sheet:
+        cut[:-1] |= sheet["episode"][1:] != sheet["episode"][:-1]
     return Log(
         tuple(states),
         tuple(actions),
@@ -130,6 +140,7 @@ def load_log(path: str | os.PathLike[str], mdp: MDP | None = None) -> Log:
         truncated=frozen((cut | sheet.get("truncated", False)) & ~terminated, np.bool_),
         available=frozen(available, np.bool_),
         name=str(path),
+        unread=tuple(unread),
     )
 
 

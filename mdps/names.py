@@ -27,7 +27,8 @@ def split_options(text: str) -> tuple[str, dict[str, Any]]:
 def join_options(name: str, options: Mapping[str, Any]) -> str:
     """The text that `split_options` reads back."""
     texts = {key: str(v) if _value(str(v)) == v else repr(v) for key, v in options.items()}
-    return name + ":" * bool(texts) + ",".join(f"{key}={text}" for key, text in texts.items())
+    listed = ",".join(f"{key}={text}" for key, text in texts.items())
+    return f"{name}:{listed}" if listed else name
 
 
 def _value(text: str) -> Any:

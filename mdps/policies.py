@@ -34,12 +34,16 @@ def as_policy(mdp: MDP, policy: ArrayLike, name: str = "policy") -> Floats:
     if table.shape != mdp.available.shape:
         raise InputError(f"{name} has shape {table.shape}, but [state, action] is {mdp.available.shape}")
     table[mdp.terminal] = 0
-    for state, action in np.argwhere(~(table >= 0) | ((table > 0) & ~mdp.available))[:1]:
+    improper = ~(table >= 0) | ((table > 0) & ~mdp.available)
+    if improper.any():
+        state, action = np.argwhere(improper)[0]
         cause = "the action is unavailable there" if table[state, action] > 0 else "it is not a probability"
         place = f"state {mdp.states[state]}, action {mdp.actions[action]}"
         raise InputError(f"{name}, {place}: found {table[state, action]}, but {cause}")
     total = np.where(mdp.terminal, 1, table.sum(axis=1))
-    for state in np.flatnonzero(abs(total - 1) > sum_tolerance(given))[:1]:
+    unbalanced = abs(total - 1) > sum_tolerance(given)
+    if unbalanced.any():
+        state = unbalanced.argmax()
         raise InputError(
             f"{name}, state {mdp.states[state]}: probabilities sum to {total[state]:.12g}, not 1"
         )

@@ -14,6 +14,8 @@ from mdps.arrays import Floats, Ints
 from mdps.errors import InputError, listing, require_count
 
 LIMITS = {"states": 10**7, "actions": 10**6, "state-action pairs": 5 * 10**7, "outcomes": 10**8}
+MOST_LINES = 5  # named in one message
+ROUNDED = 0.02  # A sum this near to 1 may come from probabilities that were rounded to two digits.
 
 
 def require_size(states: int = 0, actions: int = 0, outcomes: int = 0) -> None:
@@ -84,13 +86,16 @@ def start_distribution(start: ArrayLike, states: Sequence[str], terminal: NDArra
     if given.shape != (len(states),):
         raise InputError(f"start has shape {given.shape}, but there are {len(states):,} states")
     weights = given.astype(float)
-    for state in np.flatnonzero(~((weights >= 0) & (weights < 2)))[:1]:
+    improper = ~((weights >= 0) & (weights <= 1 + sum_tolerance(given)))
+    if improper.any():
+        state = improper.argmax()
         raise InputError(f"start, state {states[state]}: {weights[state]} is not a probability")
     total = weights.sum()
     if abs(total - 1) > sum_tolerance(given):
         raise InputError(f"the start probabilities sum to {total:.12g}, not 1")
-    for state in np.flatnonzero(terminal & (weights > 0))[:1]:
-        raise InputError(f"an episode cannot start in state {states[state]}, which has no action")
+    stuck = terminal & (weights > 0)
+    if stuck.any():
+        raise InputError(f"an episode cannot start in state {states[stuck.argmax()]}, which has no action")
     rounded = abs(total - 1) <= np.count_nonzero(weights) * np.finfo(float).eps
     return weights if rounded else weights / total
 
@@ -165,9 +170,9 @@ class Rows:
     def _sums(self, pairs: Ints, total: Floats) -> Iterator[str]:
         for pair in pairs:
             hint = "is an outcome missing?" if total[pair] < 1 else "is an outcome repeated?"
-            if abs(total[pair] - 1) < 0.02:
+            if abs(total[pair] - 1) < ROUNDED:
                 hint = "if they are rounded, give more digits or fractions such as 1/3"
-            place = self._place(np.flatnonzero(self.pair == pair)[:6].tolist())
+            place = self._place(np.flatnonzero(self.pair == pair)[: MOST_LINES + 1].tolist())
             yield f"{place}: probabilities sum to {total[pair]:.12g}, not 1; {hint}"
 
     def _place(self, rows: Sequence[Any]) -> str:
@@ -175,5 +180,9 @@ class Rows:
         place = f"state {self.states[state]}, action {self.actions[action]}"
         if self.lines is None:
             return place
-        lines = [str(self.lines[row]) for row in rows[:5]] + ["..."] * (len(rows) > 5)
-        return f"line{'s' * (len(rows) > 1)} {', '.join(lines)} ({place})"
+        if len(rows) == 1:
+            return f"line {self.lines[rows[0]]} ({place})"
+        lines = [str(self.lines[row]) for row in rows[:MOST_LINES]]
+        if len(rows) > MOST_LINES:
+            lines.append("...")
+        return f"lines {', '.join(lines)} ({place})"

@@ -54,7 +54,7 @@ def _table(given: PolicyLike, log: Log, world: MDP | None) -> Floats | None:
     labels = Labels()
     with within(given):
         named, _ = labels.ordered(
-            read_sheet(Path(given), {"state": labels, "action": Labels()}, {}, Numbers())["state"]
+            read_sheet(Path(given), {"state": labels, "action": Labels()}, {}, Numbers()).columns["state"]
         )
     return mdps.load_policy(_frame(log, named), given)[: len(log.states)]
 

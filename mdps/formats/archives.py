@@ -13,7 +13,7 @@ VERSION = 1
 COLUMNS = "state", "action", "next_state", "probability", "reward"
 REQUIRED = "version", "states", "actions", *COLUMNS
 OPTIONAL = "terminated", "start", "time_limit", "grid_cells", "grid_moves"
-MAX_EXPANSION, ALWAYS_ALLOWED = 100, 10**8  # A ratio, and bytes.
+MAX_EXPANSION, ALWAYS_ALLOWED = 100, 10**8  # A ratio and bytes; a real archive stays far below either.
 
 
 def write_archive(mdp: MDP, path: Path) -> None:
@@ -51,7 +51,8 @@ def read_archive(path: Path) -> MDP:
         raise InputError(f"unknown array {extra[0]!r}; the optional ones are {', '.join(OPTIONAL)}")
     for name in ("states", "actions", "time_limit"):
         if name in arrays and (arrays[name].ndim > 1 or arrays[name].dtype.kind not in "iuU"):
-            raise InputError(f"{name} must be a whole number" + " or a list of labels" * name.endswith("s"))
+            wanted = "a whole number" if name == "time_limit" else "a whole number or a list of labels"
+            raise InputError(f"{name} must be {wanted}")
     states, actions = arrays["states"].tolist(), arrays["actions"].tolist()
     return MDP.from_outcomes(
         *(arrays.get(name, False) for name in (*COLUMNS, "terminated")),

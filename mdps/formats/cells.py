@@ -1,24 +1,25 @@
-"""From the text in a column's cells to labels, numbers and flags, a block of rows at a time."""
+"""From the text in a column's cells to labels, numbers and flags."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TypeVar
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mdps.arrays import Bools, Floats, Ints
 from mdps.errors import InputError, listing
+from mdps.formats.columns import Column
 
-T = TypeVar("T")
-
+MOST_NAMED = 6  # labels, as a hint at what the MDP has
 _FORMULA = re.compile(r"'*[=+\-@]")
-_FLAGS = {
-    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0"], True),
-    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", ""], False),
+_FLAG_WORDS = {
+    **dict.fromkeys(["true", "t", "yes", "y"], True),
+    **dict.fromkeys(["false", "f", "no", "n", ""], False),
 }
 
 
@@ -29,17 +30,18 @@ def escaped(label: str) -> str:
     return "'" + label if _FORMULA.match(label) and not re.fullmatch(r"-\d+(\.\d+)?", label) else label
 
 
-def _each(read: Callable[[str], T], column: str, cells: Sequence[str], lines: Ints, wanted: str) -> list[T]:
-    values, faults = {}, {}
-    for cell in set(cells):
+def _each(read: Callable[[str], object], column: Column, wanted: str) -> NDArray[Any]:
+    values, faults = [], {}
+    for code, cell in enumerate(column.cells):
         try:
-            values[cell] = read(cell)
-        except (ValueError, KeyError, ZeroDivisionError):
-            faults[cell] = f"{cell[:40]!r}, not {wanted}" if cell else "empty"
+            values.append(read(cell))
+        except (ValueError, ZeroDivisionError):
+            faults[code] = f"{cell[:40]!r}, not {wanted}" if cell else "empty"
     if faults:
-        rows = [row for row, cell in enumerate(cells) if cell in faults]
-        raise listing((f"line {lines[row]}: {column} is {faults[cells[row]]}" for row in rows), len(rows))
-    return [values[cell] for cell in cells]
+        rows = np.flatnonzero(np.isin(column.codes, list(faults)))
+        messages = (f"line {column.lines[row]}: {column.name} is {faults[column.codes[row]]}" for row in rows)
+        raise listing(messages, len(rows))
+    return np.array(values).take(column.codes)
 
 
 class Labels:
@@ -49,15 +51,16 @@ class Labels:
         self._codes: dict[str, int] = defaultdict(count().__next__)
         self._spellings: dict[str, str] = {}
 
-    def __call__(self, column: str, cells: Sequence[str], lines: Ints) -> Ints:
+    def __call__(self, column: Column) -> Ints:
+        cells = column.cells
         if "" in cells:
-            raise InputError(f"line {lines[cells.index('')]}: {column} is empty")
+            raise InputError(f"line {column.first_line(cells.index(''))}: {column.name} is empty")
         text = "".join(cells)
         if not text.isascii():  # An é is one character or two, depending on what saved it.
             cells = [self._spellings.setdefault(normalize("NFC", cell), cell) for cell in cells]
         if "'" in text:
             cells = [cell[1:] if cell[0] == "'" and _FORMULA.match(cell) else cell for cell in cells]
-        return np.fromiter(map(self._codes.__getitem__, cells), np.int32, len(cells))
+        return np.fromiter(map(self._codes.__getitem__, cells), np.int32, len(cells)).take(column.codes)
 
     def ordered(self, leading: Ints) -> tuple[list[str], Ints]:
         """The labels in their final order, and each code's place in it.
@@ -71,7 +74,9 @@ class Labels:
             rank = np.full(len(names), len(leading))
             np.minimum.at(rank, leading, np.arange(len(leading)))
         order = np.argsort(rank, kind="stable")
-        return [names[code] for code in order.tolist()], np.argsort(order)
+        places = np.empty(len(order), np.int32)
+        places[order] = np.arange(len(order))
+        return [names[code] for code in order.tolist()], places
 
     def located(self, kind: str, known: Sequence[str], codes: Ints, lines: Ints) -> Ints:
         """The index in `known` of each code's label."""
@@ -80,7 +85,7 @@ class Labels:
         places = np.array([index.get(name, index.get(normalize("NFC", name), -1)) for name in names])[codes]
         bad = np.flatnonzero(places < 0)
         if len(bad):
-            some = ", ".join(known[:6]) + ", ..." * (len(known) > 6)
+            some = ", ".join(known[:MOST_NAMED]) + (", ..." if len(known) > MOST_NAMED else "")
             faults = (
                 f"line {lines[r]}: the MDP has no {kind} {names[codes[r]]!r} (it has {some})" for r in bad
             )
@@ -88,11 +93,18 @@ class Labels:
         return places
 
 
-def flags(column: str, cells: Sequence[str], lines: Ints) -> Bools:
-    """True or false; an empty cell is false."""
-    return np.array(
-        _each(lambda cell: _FLAGS[cell.lower()], column, cells, lines, "true or false"), dtype=bool
-    )
+def flag(cell: str) -> bool:
+    """True or false, as a word or as 1 or 0; an empty cell is false. Anything else is a ValueError."""
+    if cell.lower() in _FLAG_WORDS:
+        return _FLAG_WORDS[cell.lower()]
+    value = float(cell.replace(",", "."))
+    if value not in (0, 1):
+        raise ValueError(cell)
+    return value == 1
+
+
+def flags(column: Column) -> Bools:
+    return _each(flag, column, "true or false")
 
 
 def _number(text: str) -> float:
@@ -111,23 +123,24 @@ class Numbers:
     _decimal_marks: set[str] = field(default_factory=set)
     _doubtful: dict[str, str] = field(default_factory=dict)
 
-    def __call__(self, column: str, cells: Sequence[str], lines: Ints) -> Floats:
+    def __call__(self, column: Column) -> Floats:
+        cells = column.cells
         text = "\n" + "\n".join(cells)
         for mark in filter(text.__contains__, ".,"):
             doubtful = re.findall(rf"\n([-+−]?[1-9]\d{{0,2}}[{mark}]\d{{3}})(?![^\n])", text)
             if text.count(mark) > len(doubtful):
                 self._decimal_marks.add(mark)
             if doubtful and doubtful[0] in cells:
-                place = f"line {lines[cells.index(doubtful[0])]}: {column} is {doubtful[0]!r}"
-                self._doubtful.setdefault(mark, place)
+                line = column.first_line(cells.index(doubtful[0]))
+                self._doubtful.setdefault(mark, f"line {line}: {column.name} is {doubtful[0]!r}")
         try:
             pointed = [cell.replace(",", ".") for cell in cells] if "," in text else cells
-            return np.fromiter(map(float, pointed), float, len(cells))
+            return np.fromiter(map(float, pointed), float, len(cells)).take(column.codes)
         except ValueError:
-            return np.array(_each(_number, column, cells, lines, "a number such as -2, 0.25 or 1/3"))
+            return _each(_number, column, "a number such as -2, 0.25 or 1/3")
 
-    def or_zero(self, column: str, cells: Sequence[str], lines: Ints) -> Floats:
-        return self(column, [cell or "0" for cell in cells], lines)
+    def or_zero(self, column: Column) -> Floats:
+        return self(replace(column, cells=[cell or "0" for cell in column.cells]))
 
     def settle(self, delimiter: str) -> None:
         """Refuse a mark that could separate thousands, unless the file shows it to be the decimal mark."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from mdps.errors import InputError, look_up, within
 from mdps.formats.cells import Numbers
+from mdps.formats.columns import Column
 from mdps.formats.sheets import opened
 from mdps.grids import grid_mdp
 from mdps.model import MDP
@@ -28,7 +29,7 @@ def read_map(path: Path) -> MDP:
                     look_up("setting", key, DEFAULTS)
                 if key.lower() in given:
                     raise InputError(f"line {line}: {key} is set twice")
-                given[key.lower()] = numbers(key, [value], np.array([line]))[0]
+                given[key.lower()] = numbers(Column(key, [value], np.array([0]), np.array([line])))[0]
             elif text:
                 rows[line] = text
                 area += len(text)

@@ -10,12 +10,12 @@ import numpy as np
 from mdps.arrays import Floats, Ints
 from mdps.errors import InputError, listing, within
 from mdps.formats.cells import Labels, Numbers, escaped, flags
+from mdps.formats.label_typos import refuse_false_ends, refuse_false_starts
 from mdps.formats.sheets import Reader, read_sheet
-from mdps.formats.slips import refuse_false_ends, refuse_false_starts
 from mdps.model import MDP
 from mdps.policies import as_policy, uniform_policy
 
-WRITE_BLOCK = 65536
+WRITE_BLOCK = 65536  # Rows at a time, so that a large table never stands in memory as text.
 
 
 def read_table(path: Path) -> MDP:
@@ -27,23 +27,21 @@ def read_table(path: Path) -> MDP:
         "probability": numbers,
         "reward": numbers,
     }
-    sheet = read_sheet(path, required, {"terminated": flags, "start": numbers.or_zero}, numbers)
+    sheet, lines, _ = read_sheet(path, required, {"terminated": flags, "start": numbers.or_zero}, numbers)
     states, state_index = state_labels.ordered(sheet["state"])
     actions, action_index = action_labels.ordered(sheet["action"])
-    state, next_state, lines = state_index[sheet["state"]], state_index[sheet["next_state"]], sheet["line"]
+    state, next_state = state_index.take(sheet["state"]), state_index.take(sheet["next_state"])
     terminated = sheet.get("terminated", np.zeros(len(lines), dtype=bool))
     refuse_false_ends(states, state, next_state, terminated, lines)
     if "start" not in sheet:
         refuse_false_starts(states, state, next_state, lines)
     return MDP.from_outcomes(
-        *(
-            state,
-            action_index[sheet["action"]],
-            next_state,
-            sheet["probability"],
-            sheet["reward"],
-            terminated,
-        ),
+        state,
+        action_index.take(sheet["action"]),
+        next_state,
+        sheet["probability"],
+        sheet["reward"],
+        terminated,
         states=states,
         actions=actions,
         start=_start(states, state, sheet["start"], lines) if "start" in sheet else state[0],
@@ -55,7 +53,9 @@ def _start(states: Sequence[str], state: Ints, given: Floats, lines: Ints) -> Fl
     """A state's start probability may stand on one of its rows, or be repeated on several."""
     start, rows = np.zeros(len(states)), np.flatnonzero(given)
     start[state[rows]] = given[rows]
-    for row in rows[(start[state[rows]] != given[rows]) & ~np.isnan(given[rows])][:1]:
+    conflicting = rows[(start[state[rows]] != given[rows]) & ~np.isnan(given[rows])]
+    if len(conflicting):
+        row = conflicting[0]
         both = f"{given[row]} and {start[state[row]]}"
         raise InputError(f"line {lines[row]}: state {states[state[row]]} has two start probabilities, {both}")
     return start
@@ -89,14 +89,15 @@ def load_policy(mdp: MDP, path: str | os.PathLike[str]) -> Floats:
         return uniform_policy(mdp)
     with within(path):
         states, actions, numbers = Labels(), Labels(), Numbers()
-        sheet = read_sheet(
+        sheet, lines, _ = read_sheet(
             Path(path), {"state": states, "action": actions}, {"probability": numbers}, numbers
         )
-        lines = sheet["line"]
         state = states.located("state", mdp.states, sheet["state"], lines)
         action = actions.located("action", mdp.actions, sheet["action"], lines)
         key = state * mdp.n_actions + action if "probability" in sheet else state
-        for row in np.flatnonzero(np.bincount(key)[key] > 1)[:1]:
+        repeated = np.bincount(key)[key] > 1
+        if repeated.any():
+            row = repeated.argmax()
             first, second = lines[key == key[row]][:2]
             hint = "and the same action" if "probability" in sheet else "but there is no probability column"
             raise InputError(f"lines {first} and {second} both give state {mdp.states[state[row]]}, {hint}")

@@ -58,3 +58,59 @@ def test_every_way_of_cutting_an_episode_off(saved):
 def test_bad_logs(rows, mdp, message, saved):
     with pytest.raises(InputError, match=re.escape(message)):
         load_log(saved(f"{HEADER}\n{rows}\n"), mdp and load(mdp))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"episode,{HEADER}\n1,a,x,1,a\n#2,a,x,999,a\n", "line 3 begins with #"),
+        (f"{HEADER}\na,x,1,a\n#a,x,999,a\n", "line 3 begins with #"),
+        (f"{HEADER}\n#.,x,1,.#\n.#,x,1,#.\n# .#,x,999,#.\n", "line 4 begins with #"),
+        ("action,state,reward,next_state\nx,a,1,a\n # x,a,999,a\n", "line 3 begins with #"),
+        (f"{HEADER}\nhigh,x,2,low\nlow,x,2,high\nLow,x,-30,high\n", "line 4: state 'Low' looks like 'low'"),
+        (f"{HEADER}\n3,x,2,3\n3.00,x,2,3.00\n", "line 3: state '3.00' looks like '3'"),
+        (f'{HEADER}\n"(1, 2)",x,2,"(1, 2)"\n"(1.0,2.0)",x,2,"(1, 2)"\n', "looks like '(1, 2)'"),
+        (f"{HEADER}\na,left,2,a\na,LEFT,2,a\n", "line 3: action 'LEFT' looks like 'left'"),
+    ],
+)
+def test_a_slip_never_makes_a_new_row_state_or_action(text, message, saved):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load_log(saved(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}\n# run 2, seed 5\na,x,1,b\n  # note\nb,x,2,a\n",
+        f"# {HEADER}\na,x,1,b\nb,x,2,a\n",
+        f"episode,{HEADER}\n#1,a,x,1,b\n#1,b,x,2,a\n",
+        f"{HEADER}\n#.,x,1,.#\n.#,x,2,#.\n",
+        f",{HEADER},step,epsilon,note\n0,a,x,1,b,0,0.9,\n1,b,x,2,a,1,0.8,odd\n",
+        f"{HEADER},#explored\na,x,1,b,true\nb,x,2,a,false\n",
+    ],
+)
+def test_comments_and_other_columns_that_are_plainly_no_data(text, saved):
+    assert load_log(saved(text)).reward.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("title", "goes_on", "ends"),
+    [
+        ("episode_over", "false", "true"),
+        ("d", "0", "1"),
+        ("fertig", "0.0", "1.0"),
+        ("success", "", "yes"),
+        ("is_over", "", "x"),
+        ("discount", "0.99", "0"),
+        ("step_type", "1", "2"),
+        ("kind", "StepType.MID", "StepType.LAST"),
+        ("flag", "tensor(False)", "tensor(True)"),
+        ("info", "{}", "{'goal': True}"),
+    ],
+)
+def test_a_column_that_may_mark_the_end_is_named(title, goes_on, ends, saved):
+    path = saved(f"{HEADER},{title}\n0,0,0,1,{goes_on}\n1,1,0,5,{ends}\n")
+    with pytest.raises(InputError, match=f"the column '{title}' may mark the end"):
+        load_log(path)
+    log = load_log(path, load("gym:FrozenLake-v1:is_slippery=false"))
+    assert (log.terminated.tolist(), log.unread) == ([False, True], (title,))

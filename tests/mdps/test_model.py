@@ -63,7 +63,7 @@ def test_the_table_is_its_own_and_read_only():
         ({"start": 3}, "start is 3"),
         ({"start": 2}, "cannot start in state 2"),
         ({"start": [0.5, 0.4, 0]}, "sum to 0.9"),
-        ({"start": [1.5, -0.5, 0]}, "-0.5 is not a probability"),
+        ({"start": [1.5, -0.5, 0]}, "1.5 is not a probability"),
         ({"start": [1, 0]}, "start has shape (2,)"),
         ({"time_limit": 0}, "time limit"),
         ({"grid": Grid(np.array([[0, 7]]), ((0, 1), (0, -1)))}, "grid cell is 7"),
