@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,34 +13,46 @@ from mdps.errors import InputError
 if TYPE_CHECKING:
     from checks.claims.results import PairedRuns
     from checks.convergence.check import Convergence
-    from checks.laboratory.results import Timeline
+    from checks.timing.results import Timeline
+
+
+@cache
+def _templates() -> dict[type, str]:
+    """Imported here, since a command that writes no page should load only its own part of the library."""
+    from checks import Claims, Comparison, Convergence, Learning, Sweep, Verification
+    from checks.baseline.results import Baseline, Regression
+    from checks.timing import Search
+    from mdps.overview import Overview
+
+    return {
+        Overview: "solve.html",
+        Convergence: "converge.html",
+        Claims: "claims.html",
+        Verification: "verify.html",
+        Comparison: "timing.html",
+        Search: "search.html",
+        Learning: "learn.html",
+        Sweep: "sweep.html",
+        Regression: "regression.html",
+        Baseline: "baseline.html",
+    }
+
+
+def showable(result: object) -> object:
+    """The result as a command would give it. Anything that has no page is refused."""
+    from mdps.overview import overview_of
     from mdps.solvers import Solution
 
-# By name, because importing every class would load every part of the library.
-KINDS = {
-    "Overview": "solve",
-    "Convergence": "converge",
-    "Claims": "claims",
-    "Verification": "verify",
-    "Comparison": "timing",
-    "Search": "search",
-    "Learning": "learn",
-    "Sweep": "sweep",
-    "Regression": "regression",
-    "Baseline": "baseline",
-}
+    if isinstance(result, Solution):
+        return overview_of(result)
+    if not isinstance(result, tuple(_templates())):
+        kinds = ", ".join(kind.__name__ for kind in (Solution, *_templates()))
+        raise InputError(f"cannot show a {type(result).__name__}; give one of: {kinds}")
+    return result
 
 
-def recognized(result: object) -> tuple[str, object]:
-    """The kind of a result, and the result as a command would give it."""
-    name = type(result).__name__
-    if name == "Solution":
-        from mdps.overview import overview_of
-
-        return "solve", overview_of(cast("Solution", result))
-    if name not in KINDS:
-        raise InputError(f"cannot show a {name}; give one of: Solution, {', '.join(KINDS)}")
-    return KINDS[name], result
+def template_of(result: object) -> str:
+    return next(template for kind, template in _templates().items() if isinstance(result, kind))
 
 
 def entry_errors(result: Convergence) -> Floats:
@@ -54,7 +67,7 @@ def entry_errors(result: Convergence) -> Floats:
 
 def parted(runs: PairedRuns) -> list[Timeline]:
     """The events of a claim's two runs around their parting."""
-    from checks.laboratory.sameness import timelines
+    from checks.timing.sameness import timelines
 
     assert runs.parting is not None
     return timelines(runs.experiments, runs.labels, runs.traces, runs.parting)

@@ -9,8 +9,8 @@ from queue import SimpleQueue
 
 from checks.sweeps.code import versions
 from checks.sweeps.executors import LocalProcesses, apart
+from checks.sweeps.measures import Measures
 from checks.sweeps.planning import Planned
-from checks.sweeps.results import Measures
 from checks.sweeps.work import Task, perform
 from harness.runs import MAX_CELLS
 from mdps.errors import InputError

@@ -12,8 +12,9 @@ from checks.sweeps.dispatch import finished, seconds, tasks_of
 from checks.sweeps.executors import LocalProcesses
 from checks.sweeps.grid import Description, grid_of, read_toml
 from checks.sweeps.keys import KEYS
+from checks.sweeps.measures import Measures, Status
 from checks.sweeps.planning import Planned, plan
-from checks.sweeps.results import Cell, Measures, Status, Sweep
+from checks.sweeps.results import Cell, Sweep
 from checks.sweeps.store import Store, opened_store
 from checks.sweeps.work import Task
 from checks.verdicts import Progress

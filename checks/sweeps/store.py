@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from checks.sweeps.results import Measures
+from checks.sweeps.measures import Measures
 from mdps.errors import InputError
 
 APPLICATION = int.from_bytes(b"tdck")

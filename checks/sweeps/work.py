@@ -10,7 +10,7 @@ from checks.convergence.diagnosis import obstacle
 from checks.convergence.limits import Goal, judged_entries, limit_of
 from checks.sweeps.code import Code, versions
 from checks.sweeps.jobs import Job
-from checks.sweeps.results import Measures, Status
+from checks.sweeps.measures import Measures, Status
 from harness.core.draws import Purpose, stream_keys
 from harness.experiment import Experiment
 from harness.runs import Engine, run
@@ -76,7 +76,7 @@ def _measured(task: Task) -> list[Measures]:
     errors = exact.goal.errors(result.tables).tolist() if exact.goal else [math.nan] * len(task.runs)
     columns = errors, result.mean_return.tolist(), result.mean_reward.tolist(), result.episodes.tolist()
     shared = experiment.reaction, exact.optimal_value, exact.goal and exact.goal.limit.name, exact.message
-    return [Measures._make((*own, *shared, Status.DONE)) for own in zip(*columns, strict=True)]
+    return [Measures(*own, *shared) for own in zip(*columns, strict=True)]
 
 
 @dataclass

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 import mdps
-from checks.laboratory import grid
 from checks.statistics import Interval, mean_interval
+from checks.timing import grid
 from harness import Experiment, Learner, Timing, run
 
 ARM = mdps.load("emergency-stop")

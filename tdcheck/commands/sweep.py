@@ -9,15 +9,16 @@ from cyclopts import Parameter
 from rich.console import RenderableType
 
 from checks.sweeps.executors import dask_executor
-from checks.sweeps.results import Sweep, require_writable
+from checks.sweeps.results import RUNS_HEADER, Sweep, require_writable
 from checks.sweeps.running import sweep
-from tdcheck import tables
+from tdcheck import sweep_tables
 from tdcheck.cli import COULD_NOT_RUN
-from tdcheck.options import Json, Report
-from tdcheck.output import emit, progress, table
+from tdcheck.options import Json, Overwrite, Report
+from tdcheck.output import emit, progress
+from tdcheck.terminal import table
 
 SHOWN = 40
-DIGITS = {"error": 3, "return": 4, "optimal": 4}
+DIGITS = {"error": 3, "return": 4, "optimal": 4, "length": 4, "mean RMS error": 3}
 
 
 def command(
@@ -32,6 +33,7 @@ def command(
     allow_code: Annotated[bool, Parameter(negative="")] = False,
     json: Json = False,
     report: Report = None,
+    overwrite: Overwrite = False,
 ) -> int:
     """Run a grid of experiments, on local cores or on Dask.
 
@@ -54,7 +56,7 @@ def command(
     """
     output = output or experiment.parent / f"{experiment.stem}.results.csv"
     if experiment.is_file():  # if not, that is the fault to report
-        require_writable(output)
+        require_writable(output, RUNS_HEADER, overwrite)
     with nullcontext() if scheduler is None else dask_executor(scheduler) as executor, progress() as show:
         result = sweep(
             experiment,
@@ -65,7 +67,7 @@ def command(
             allow_code=allow_code,
             progress=show,
         )
-    result.write(output)
+    result.write(output, overwrite=overwrite)
     status = emit(
         result, _view(result, output), as_json=json, report=report, document=lambda: _document(result, output)
     )
@@ -79,14 +81,11 @@ def _document(result: Sweep, output: Path) -> dict[str, object]:
 
 def _view(result: Sweep, output: Path) -> Iterator[RenderableType]:
     yield result.summary
-    cells = tables.cells(result, SHOWN)
-    rows = [dict(zip(cells.columns, row, strict=True)) for row in cells.rows]
-    hidden = ["as"] if any(row["reaction"] for row in rows) else ["as", "reaction"]
-    columns = [name for name in cells.columns if name not in hidden]
-    yield table(columns, ([_rounded(name, row[name]) for name in columns] for row in rows))
+    cells = sweep_tables.cells(result, SHOWN)
+    yield table(cells.columns, (map(_rounded, cells.columns, row) for row in cells.rows))
     if cells.left_out:
         yield f"and {cells.left_out:,} more cells"
-    causes = tables.causes(result, SHOWN, most_named=1)
+    causes = sweep_tables.causes(result, SHOWN, most_named=1)
     yield from (f"cell {numbers}, {status}: {message}" for numbers, status, message in causes.rows)
     if causes.left_out:
         yield f"and {causes.left_out:,} more causes"

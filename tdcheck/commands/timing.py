@@ -1,20 +1,19 @@
 """`tdcheck timing`"""
 
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 import mdps
-from checks.laboratory.comparison import SEEDS, TRACE_STEPS, compare, export_comparison
-from checks.laboratory.search import FILE, TRIES, find_difference
-from checks.laboratory.settings import grid, with_rival
+from checks.timing.comparison import SEEDS, TRACE_STEPS, compare, export_comparison
+from checks.timing.search import FILE, TRIES, find_difference
+from checks.timing.settings import grid, with_rival
 from harness.experiment import Experiment
 from harness.export import writer_for
 from harness.runs import Engine
 from mdps.errors import InputError, require_count
 from tdcheck.commands.timing_views import comparison_view, search_view
-from tdcheck.options import Gamma, Json, Report, Seed, Source
+from tdcheck.options import Destination, Gamma, Json, Overwrite, Report, Seed, Source
 from tdcheck.output import STATUS, emit, progress
 from tdcheck.settings import Axes, LearnerOptions
 
@@ -32,15 +31,16 @@ def command(
     check: bool = True,
     budget: int | None = None,
     engine: Engine = "auto",
-    trace: Path | None = None,
+    trace: Destination = None,
     trace_steps: int = TRACE_STEPS,
     search: Annotated[bool, Parameter(negative="", group="Search")] = False,
     tries: Annotated[int, Parameter(group="Search")] = TRIES,
     self_loops: Annotated[bool, Parameter(group="Search")] = True,
-    save: Annotated[Path | None, Parameter(group="Search")] = None,
+    save: Destination = None,
     seed: Seed = 0,
     json: Json = False,
     report: Report = None,
+    overwrite: Overwrite = False,
 ) -> int:
     """Compare update orders, costs and delays on shared random draws.
 

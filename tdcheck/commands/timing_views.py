@@ -6,11 +6,11 @@ from itertools import starmap, zip_longest
 from rich.console import RenderableType
 from rich.text import Text
 
-from checks.laboratory.results import Comparison, Divergence, Moment, Search, Setting
-from checks.laboratory.search import FILE
 from checks.statistics import Interval
+from checks.timing.results import Comparison, Divergence, Moment, Search, Setting
+from checks.timing.search import FILE
 from tdcheck import tables
-from tdcheck.output import cell, table
+from tdcheck.terminal import cell, table
 
 
 def comparison_view(result: Comparison) -> Iterator[RenderableType]:

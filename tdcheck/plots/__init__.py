@@ -1,1 +1,1 @@
-"""Results as Matplotlib figures. `gallery` says which plots a result has; the other modules draw them."""
+"""Drawing with Matplotlib. `tdcheck.galleries` says which plots a result has."""

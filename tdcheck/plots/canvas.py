@@ -8,17 +8,19 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
+from checks.statistics import Interval
 from mdps.arrays import Floats
-from tdcheck.output import printable
+from tdcheck.paths import without_absolute_paths
+from tdcheck.terminal import printable
 
 WIDTH = 5.0  # inches; small enough to be read on a phone
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#e4e8ee"
 BLUE, ORANGE, GREEN, RED = "#1f68b5", "#c96a00", "#17794a", "#c22f2f"
-COLORS = BLUE, ORANGE, GREEN, "#9c4a9c", "#1a9bb0", "#7a5c3a"
+COLORS = BLUE, ORANGE, GREEN, "#9c4a9c", "#1a9bb0", "#7a5c3a", "#e0569b", "#8f9a00", INK, "#8fa3bf"
 EXTREME = 1e250  # Matplotlib's own arithmetic overflows not far beyond this
 
 STYLE: dict[Any, Any] = {
@@ -53,7 +55,7 @@ class Canvas(Figure):
 
 def literal(text: str, longest: int = 24) -> str:
     """A label on one line, with its middle cut if it is too long."""
-    text = " ".join(printable(text).split())
+    text = " ".join(printable(without_absolute_paths(text)).split())
     text = text.replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")  # XML, and so SVG, forbids these
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
 
@@ -69,6 +71,11 @@ def drawable(values: ArrayLike | Sequence[float | None]) -> Floats:
     """NaN, which is not drawn, in place of whatever is missing or has diverged."""
     array = np.asarray(values, dtype=float)
     return np.where(abs(array) < EXTREME, array, np.nan)
+
+
+def interval_columns(intervals: Sequence[Interval | None]) -> Floats:
+    """The means, the lower ends and the upper ends."""
+    return drawable([(each.mean, each.low, each.high) if each else (np.nan,) * 3 for each in intervals]).T
 
 
 def log_range(values: ArrayLike) -> tuple[float, float]:
@@ -99,12 +106,13 @@ def name_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.tick_params(axis="y", length=0, labelcolor=INK)
 
 
-def key(figure: Figure, entries: Sequence[tuple[Artist, str]], columns: int = 3) -> None:
+def key(figure: FigureBase, entries: Sequence[tuple[Artist, str]], columns: int = 3) -> None:
     """A legend above the axes, where it can hide no data."""
+    fixed_margins = isinstance(figure, Figure) and not figure.get_layout_engine()
     legend = figure.legend(
         [artist for artist, _ in entries],
         ["-"] * len(entries),
-        loc="outside upper left" if figure.get_layout_engine() else "upper left",
+        loc="upper left" if fixed_margins else "outside upper left",
         ncols=columns,
         columnspacing=1.2,
         handlelength=1.6,

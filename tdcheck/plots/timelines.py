@@ -15,7 +15,7 @@ from mdps.arrays import Floats
 from tdcheck.plots.canvas import BLUE, FAINT, GREEN, MUTED, RED, Canvas, literal, name_rows
 
 if TYPE_CHECKING:
-    from checks.laboratory.results import Timeline
+    from checks.timing.results import Timeline
 
 COLOR = {"agent": BLUE, "learner": GREEN, "world": MUTED}
 

@@ -8,14 +8,17 @@ from html import escape
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from checks.labels import words
 from mdps.errors import require_count
 from mdps.files import replacing
 from mdps.wording import counted
-from tdcheck import tables
-from tdcheck.output import printable, require_page_path
+from tdcheck import sweep_tables, tables
+from tdcheck.destinations import require_page_path
+from tdcheck.paths import without_absolute_paths
 from tdcheck.reports import wording
 from tdcheck.reports.pictures import Pictures
-from tdcheck.results import parted, recognized
+from tdcheck.results import parted, showable, template_of
+from tdcheck.terminal import printable
 
 
 def write_report(result: object, path: str | os.PathLike[str]) -> None:
@@ -50,8 +53,12 @@ def show(result: object, height: int = 720) -> Page:
 
 
 def _render(result: object) -> str:
-    kind, result = recognized(result)
-    return _templates().get_template(f"{kind}.html").render(result=result, pictures=Pictures(result))
+    result = showable(result)
+    return _templates().get_template(template_of(result)).render(result=result, pictures=Pictures(result))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, Markup) else printable(without_absolute_paths(str(value)))
 
 
 @cache
@@ -62,8 +69,8 @@ def _templates() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+        finalize=_as_text,
     )
-    templates.filters.update(zip=zip, number=wording.number, counted=counted, words=wording.words)
-    templates.globals.update(tables=tables, parted=parted)
+    templates.filters.update(zip=zip, number=wording.number, counted=counted, words=words)
+    templates.globals.update(tables=tables, sweep_tables=sweep_tables, parted=parted)
     return templates

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import warnings
 from base64 import b64encode
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from markupsafe import Markup
 
 if TYPE_CHECKING:
-    from tdcheck.plots.gallery import Plot
+    from tdcheck.galleries.plot import Plot
 
 
 class Picture(NamedTuple):
@@ -28,12 +29,13 @@ class Pictures:
     result: object
 
     def __call__(self, *names: str) -> list[Picture]:
-        """Those of the named plots that the result has."""
-        return [_picture(self._plots[name]) for name in names if name in self._plots]
+        """Those of the named plots that the page has. A name may be a pattern, as in `error/*`."""
+        shown = [name for name, plot in self._plots.items() if plot.on_page]
+        return [_picture(self._plots[match]) for name in names for match in fnmatch.filter(shown, name)]
 
     @cached_property
     def _plots(self) -> dict[str, Plot]:
-        from tdcheck.plots.gallery import plots_of
+        from tdcheck.galleries.figures import plots_of
 
         return plots_of(self.result)
 

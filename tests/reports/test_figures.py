@@ -53,10 +53,10 @@ def test_labels_stay_text_in_legends_and_titles(ran):
         replace(first, label="<b>", varied={"order": "_$x^$", **first.varied}),
         replace(second, label="$x^$", varied={"order": "<b>", **second.varied}, sameness=sameness),
     ]
-    figures = tdcheck.figures(replace(result, settings=settings))
+    figures = tdcheck.figures(replace(result, settings=settings, axes=("order", *result.axes)))
     for figure in figures.values():
         figure.draw_without_rendering()
-    assert [text.get_text() for text in figures["delay"].legends[0].texts[2:]] == ["_$x^$", "<b>"]
+    assert [text.get_text() for text in figures["delay"].legends[0].texts[:2]] == ["_$x^$", "<b>"]
 
 
 def test_the_error_plot_has_the_median_its_band_the_tolerance_and_the_rivals(ran):

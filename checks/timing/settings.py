@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from itertools import product
 from typing import Any
 
+from checks.labels import label_of
 from checks.replay import replay_command, settings_of
 from harness.experiment import Experiment
 from harness.orders import Phase
@@ -43,7 +44,7 @@ def grid(experiment: Experiment, **values: Iterable[Any]) -> list[Experiment]:
     for combination in product(*axes.values()):
         changes = dict(zip(axes, combination, strict=True))
         with within(
-            _label({_option(name): changes[name] for name in values if len(axes[name]) > 1}) or "timing"
+            label_of({_option(name): changes[name] for name in values if len(axes[name]) > 1}) or "timing"
         ):
             order = {"order": changes.pop("order")} if "order" in changes else {}
             experiments.append(experiment.changed(timing=replace(experiment.timing, **changes), **order))
@@ -89,24 +90,17 @@ def split(experiments: Sequence[Experiment]) -> tuple[dict[str, object], list[di
     return shared, [{name: value for name, value in row.items() if name not in shared} for row in rows]
 
 
-def _label(varied: dict[str, object]) -> str:
-    return ", ".join(
-        str(value) if name in ("order", "agent") else f"{name.replace('_', ' ')} {value}"
-        for name, value in varied.items()
-    )
-
-
 def labels(experiments: Sequence[Experiment]) -> list[str]:
     """A distinct name for each, from what sets it apart."""
     names = [
-        _label(varied) or str(each.order)
-        for each, varied in zip(experiments, _varied(experiments), strict=True)
+        label_of(varied) or str(each.order)
+        for each, varied in zip(experiments, axes_of(experiments), strict=True)
     ]
     return [f"{name} #{place + 1}" if names.count(name) > 1 else name for place, name in enumerate(names)]
 
 
-def _varied(experiments: Sequence[Experiment]) -> list[dict[str, object]]:
-    """Without the time limit where it merely follows from the order or the cycle."""
+def axes_of(experiments: Sequence[Experiment]) -> list[dict[str, object]]:
+    """Each one's value of what differs, without a time limit that follows from the order or the cycle."""
     rows = split(experiments)[1]
     follows = {"time_limit"} if rows[0].keys() & {"order", "cycle"} else set()
     return [{name: value for name, value in row.items() if name not in follows} for row in rows]
@@ -114,7 +108,7 @@ def _varied(experiments: Sequence[Experiment]) -> list[dict[str, object]]:
 
 def replay(experiments: Sequence[Experiment], **options: object) -> str | None:
     """None unless the settings are a whole grid over options that take several values."""
-    rows, first = _varied(experiments), experiments[0]
+    rows, first = axes_of(experiments), experiments[0]
     axes = {name: list(dict.fromkeys(row[name] for row in rows)) for name in rows[0]}
     whole = len({tuple(row.values()) for row in rows}) == len(rows) == math.prod(map(len, axes.values()))
     if not whole or axes.keys() - _TAKE_SEVERAL or any(None in values for values in axes.values()):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import mdps
-from checks.laboratory import compare, find_difference, grid
-from checks.laboratory.sameness import Pair
+from checks.timing import compare, find_difference, grid
+from checks.timing.sameness import Pair
 from checks.verdicts import Verdict
 from harness import Experiment, Learner, Timing, custom_rule, run
 from mdps import MDP, InputError

@@ -9,17 +9,17 @@ import numpy as np
 
 import mdps
 from checks.convergence.check import Convergence, converge
-from checks.laboratory.results import Comparison, Pace, Setting
-from checks.laboratory.sameness import Pair
-from checks.laboratory.settings import labels, replay, split, with_episodes
-from checks.laboratory.values import (
+from checks.statistics import RISK, Interval, mean_interval
+from checks.timing.results import Comparison, Pace, Setting
+from checks.timing.sameness import Pair
+from checks.timing.settings import axes_of, labels, replay, split, with_episodes
+from checks.timing.values import (
     exact_value,
     has_exact_answer,
     learned_policies,
     measured_returns,
     true_mdp,
 )
-from checks.statistics import RISK, Interval, mean_interval
 from checks.verdicts import Note, Progress, worst
 from harness.experiment import Experiment
 from harness.export import export_trace
@@ -81,7 +81,7 @@ def compare(
             setting = replace(setting, convergence=bench.judge(given, engine, budget))
         settings.append(setting)
 
-    verdicts = [s.convergence.verdict for s in settings if s.convergence is not None and s.convergence.limit]
+    verdicts = [setting.verdict for setting in settings if setting.verdict is not None]
     differing = sum(not setting.sameness.same for setting in settings if setting.sameness)
     options = {"steps": steps, "seeds": seeds, "seed": seed, "budget": budget, "no_check": not check or None}
     return Comparison(
@@ -90,6 +90,7 @@ def compare(
         worst(verdicts) if verdicts else None,
         tuple(settings),
         shared,
+        tuple(axes_of(timed)[0]),
         steps,
         seeds,
         seed,
@@ -171,7 +172,7 @@ class _Bench:
         steps = int(np.clip(PACE_MOVES // (experiment.timing.cycle or 1), 1, self.steps))
         (trace,) = run(experiment, steps, seed=self.seed, trace=True).traces or ()
         counts = Counter(event.kind for event in trace)
-        reactions = [event.duration for event in trace if event.kind == "deliver"]
+        reactions = [event.duration for event in trace if event.kind in ("deliver", "overtaken", "drop")]
         return Pace(
             counts["observe"] + counts["overrun"],
             sum(reactions) / len(reactions) if reactions else None,

@@ -1,8 +1,7 @@
-"""Several settings side by side: a row for each, or a line for each against a delay."""
+"""Several settings side by side, with a row for each."""
 
 from collections.abc import Mapping, Sequence
 from textwrap import wrap
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -17,22 +16,16 @@ from tdcheck.plots.canvas import (
     COLORS,
     EXTREME,
     INK,
-    MUTED,
     RED,
     Canvas,
     drawable,
+    interval_columns,
     key,
     literal,
     log_range,
     log_ticks,
     name_rows,
 )
-
-
-class Point(NamedTuple):
-    delay: float
-    measured: Interval | None
-    optimal: float | None
 
 
 def intervals(
@@ -46,7 +39,7 @@ def intervals(
     """For each row, an interval from each series, and a mark to compare them with."""
     figure, axes = _rows(labels, x_label)
     entries: list[tuple[Artist, str]] = []
-    tables = {name: _columns(values) for name, values in series.items()}
+    tables = {name: interval_columns(values) for name, values in series.items()}
     if log:
         _log_x(axes, np.concatenate([*(table.ravel() for table in tables.values()), drawable(marks[1])]))
     for place, (name, (mean, low, high)) in enumerate(tables.items()):
@@ -89,32 +82,6 @@ def seeds(
     return figure
 
 
-def against_delay(lines: Mapping[str, Sequence[Point]], x_label: str, y_label: str) -> Figure:
-    """Measured returns as dots, and the exact optimum as a line of the same color."""
-    named = len(lines) > 1
-    figure = Canvas(3.4 + 0.2 * len(lines) * named)
-    axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
-    shade = MUTED if named else BLUE
-    entries: list[tuple[Artist, str]] = [
-        (Line2D([], [], color=shade, marker="o", fillstyle="none", ls=""), "measured")
-    ]
-    exact = False
-    for (name, points), color, marker in zip(lines.items(), COLORS, "osD^vP", strict=False):
-        delays, measured, optimal = zip(*sorted(points, key=lambda point: point.delay), strict=True)
-        mean, low, high = _columns(measured)
-        exact |= not np.isnan(drawable(optimal)).all()
-        axes.plot(delays, drawable(optimal), color=color, linewidth=1.4, marker="_", markersize=14, alpha=0.8)
-        axes.vlines(delays, low, high, color=color, linewidth=1.4)
-        (dots,) = axes.plot(delays, mean, marker, color=color, markersize=7, fillstyle="none", mew=1.3)
-        entries += [(dots, literal(name, 60))] * named
-    if exact:
-        entries.insert(1, (Line2D([], [], color=shade), "exact value of the best policy"))
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-    axes.grid()
-    key(figure, entries, columns=1 if named else 2)
-    return figure
-
-
 def _rows(labels: Sequence[str], x_label: str) -> tuple[Figure, Axes]:
     names = [wrap(literal(label, 84), 30, break_on_hyphens=False) for label in labels]
     figure = Canvas(1.4 + len(labels) * (0.16 + 0.14 * max(1, *map(len, names))))
@@ -141,7 +108,3 @@ def _log_x(axes: Axes, values: np.ndarray) -> tuple[float, float]:
     axes.set_xscale("log")
     log_ticks(axes.xaxis, *limits)
     return limits
-
-
-def _columns(values: Sequence[Interval | None]) -> np.ndarray:
-    return drawable([(each.mean, each.low, each.high) if each else (np.nan,) * 3 for each in values]).T

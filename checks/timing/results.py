@@ -1,6 +1,8 @@
-"""What the laboratory finds. A return is an episode's discounted sum, from the start distribution."""
+"""What comparisons and searches find. A return is an episode's discounted sum of rewards."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 
 from checks.convergence.check import Convergence
 from checks.statistics import Interval
@@ -64,7 +66,7 @@ class Pace:
 
     observations: int
     mean_reaction: float | None
-    """Over the actions that landed, as are the shortest and the longest."""
+    """Over all actions that arrived, even too late to count, as are the shortest and the longest."""
     shortest_reaction: int | None
     longest_reaction: int | None
     overruns: int
@@ -105,6 +107,11 @@ class Setting:
     notes: tuple[Note, ...]
     experiment: Experiment = field(repr=False)
 
+    @property
+    def verdict(self) -> Verdict | None:
+        """None if it was not checked, or has no fixed point to be checked against."""
+        return self.convergence.verdict if self.convergence is not None and self.convergence.limit else None
+
     def __repr__(self) -> str:
         return f"{self.label}: {self.sameness.summary}" if self.sameness else self.label
 
@@ -121,6 +128,8 @@ class Comparison:
     settings: tuple[Setting, ...]
     shared: dict[str, object]
     """The settings that all have in common."""
+    axes: tuple[str, ...]
+    """Those that differ, but for any that merely follow from another."""
     steps: int
     seeds: int
     seed: int
@@ -128,6 +137,18 @@ class Comparison:
     """That all the verdicts hold together; likewise all the intervals of one kind."""
     replay: str | None
     """None if the settings are not a grid that the command line can make."""
+
+    def rows(self) -> Iterator[dict[str, object]]:
+        """A row for each setting, ready for `pandas.DataFrame`. An interval takes three columns."""
+        for setting in self.settings:
+            row: dict[str, object] = {"setting": setting.label, **self.shared, **setting.varied}
+            row["same"] = setting.sameness.same if setting.sameness else None
+            row["correct"] = None if setting.verdict is None else str(setting.verdict)
+            row |= {"reaction": setting.reaction, **asdict(setting.pace)}
+            for name in ("earned", "difference", "measured", "exact", "loss"):
+                interval = getattr(setting, name) or Interval(math.nan, math.nan, math.nan)
+                row |= {name: interval.mean, f"{name}_low": interval.low, f"{name}_high": interval.high}
+            yield row | {"optimal": math.nan if setting.optimal is None else setting.optimal}
 
     def __bool__(self) -> bool:
         return bool(self.correct)

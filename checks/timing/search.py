@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from checks.laboratory.results import Search
-from checks.laboratory.sameness import Pair, describe
-from checks.laboratory.settings import labels, replay, split, with_episodes
+from checks.timing.results import Search
+from checks.timing.sameness import Pair, describe
+from checks.timing.settings import labels, replay, split, with_episodes
 from checks.verdicts import Progress
 from harness.experiment import Experiment
 from mdps.errors import InputError, require_count, within

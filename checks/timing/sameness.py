@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checks.laboratory.results import Divergence, Moment, Sameness, Timeline
+from checks.timing.results import Divergence, Moment, Sameness, Timeline
 from harness.experiment import Experiment
 from harness.export import labelled
 from harness.runs import Result, Runs

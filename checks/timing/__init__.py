@@ -1,7 +1,7 @@
 """Compare orders and timings on shared draws, beside the exact values."""
 
-from checks.laboratory.comparison import compare, export_comparison
-from checks.laboratory.results import (
+from checks.timing.comparison import compare, export_comparison
+from checks.timing.results import (
     Comparison,
     Divergence,
     Moment,
@@ -11,8 +11,8 @@ from checks.laboratory.results import (
     Setting,
     Timeline,
 )
-from checks.laboratory.search import find_difference
-from checks.laboratory.settings import grid
+from checks.timing.search import find_difference
+from checks.timing.settings import grid
 
 __all__ = [
     "Comparison", "Divergence", "Moment", "Pace", "Sameness", "Search", "Setting", "Timeline",

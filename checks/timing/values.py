@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 import mdps
-from checks.laboratory.settings import horizon
+from checks.timing.settings import horizon
 from harness.experiment import Experiment, Learner
 from harness.orders import Phase
 from harness.policies import Fixed

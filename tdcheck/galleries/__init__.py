@@ -1,0 +1,1 @@
+"""Which plots each kind of result has. `tdcheck.plots` draws them."""

@@ -1,0 +1,58 @@
+"""Plots that several kinds of result have."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from functools import partial
+
+from checks.convergence.check import Convergence
+from checks.timing.results import Timeline
+from mdps.arrays import Floats
+from mdps.model import MDP
+from tdcheck.galleries.plot import Plot
+from tdcheck.plots import maps
+from tdcheck.plots.curves import error_curves
+from tdcheck.plots.timelines import timelines
+
+SPREAD = "The line is the median seed, and the band runs from the 10th to the 90th percentile."
+
+
+def merging(mdp: MDP, shown: str) -> str:
+    merged = max(mdp.grid.cells.shape if mdp.grid else mdp.available.shape) > maps.MOST_CELLS
+    return f"Neighbors that share a spot show their {shown}." if merged else ""
+
+
+def error_plot(result: Convergence, title: str) -> Plot:
+    caption = f"The largest distance of any entry from {result.limit}. {SPREAD}"
+    if result.bands:
+        caption += f" At α = {result.bands[-1].alpha:g} the verdict is on the average over time, not on this."
+    draw = partial(
+        error_curves,
+        {
+            f"median of {result.seeds} seeds" if result.seeds > 1 else "one seed": [
+                *map(astuple, result.curve)
+            ]
+        },
+        "steps",
+        "largest error",
+        result.tolerance,
+        [(rival.name, rival.distance) for rival in result.rivals],
+    )
+    return Plot(title, caption, draw)
+
+
+def error_map_plot(mdp: MDP, errors: Floats, tolerance: float | None, against: str) -> Plot:
+    among = ", over a cell's actions" if mdp.grid and errors.ndim == 2 else ""
+    caption = f"The largest error {against}{among}. Gray is not judged. {merging(mdp, 'largest')}"
+    return Plot("Where the error sits", caption, partial(maps.error_map, mdp, errors, tolerance))
+
+
+def visits_plot(mdp: MDP, visits: Floats, label: str) -> Plot:
+    caption = "A cell shows its least tried action. " if mdp.grid and visits.ndim == 2 else ""
+    return Plot("Visits", caption + merging(mdp, "fewest"), partial(maps.visit_map, mdp, visits, label))
+
+
+def parting_plot(sides: Sequence[Timeline]) -> Plot:
+    caption = (
+        "The ring marks the first event that differs. A bar is time taken; a tick's events are spread out."
+    )
+    return Plot("Where the runs part", caption, partial(timelines, sides))
