@@ -8,7 +8,7 @@ import numpy as np
 
 from checks.baseline.check import MARGIN, SEEDS, STEPS
 from checks.baseline.comparing import compare
-from checks.baseline.measuring import goal_for, measure
+from checks.baseline.measuring import goal_for, measure, yardstick_for
 from checks.statistics import RISK
 from checks.verdicts import Verdict
 from harness.experiment import Experiment, Learner
@@ -47,12 +47,12 @@ def error_rates(trials: int) -> list[Rates]:
     for mdp, gamma, learner, alpha, slower in PROBLEMS:
         before = Experiment(mdp, learner, gamma).changed(alpha=alpha)
         after, goal = before.changed(alpha=slower), goal_for(before)
-        unchanged, slowed = [], []
+        yardstick, unchanged, slowed = yardstick_for(goal), [], []
         for trial in range(trials):
             draws = 2 * trial
-            baseline = measure(before, goal, STEPS, SEEDS, draws)
-            unchanged.append((baseline, measure(before, goal, STEPS, SEEDS, draws + 1)))
-            slowed.append((baseline, measure(after, goal, STEPS, SEEDS, draws)))
+            baseline = measure(before, goal, yardstick, STEPS, SEEDS, draws)
+            unchanged.append((baseline, measure(before, goal, yardstick, STEPS, SEEDS, draws + 1)))
+            slowed.append((baseline, measure(after, goal, yardstick, STEPS, SEEDS, draws)))
         ratio = float(np.exp(np.mean([b.scores - a.scores for a, b in slowed], axis=(0, 1)).max()))
         for change, pairs, true, margin, wrong in (
             ("unchanged", unchanged, 1.0, MARGIN, [Verdict.FAIL]),

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 RISK = 0.01
-COVERAGE = 0.9
+COVERAGE = 0.9  # the share of seeds that a pass speaks for; 0.99 would take ten times as many
 
 
 def seeds_needed(risk: float, coverage: float = COVERAGE) -> int:
@@ -56,3 +57,18 @@ def bounded_mean_interval(samples: ArrayLike, span: float, risk: float) -> Inter
     mean, n, log = float(values.mean()), len(values), math.log(4 / risk)
     reach = math.sqrt(2 * values.var(ddof=1) * log / n) + 7 * span * log / (3 * (n - 1))
     return Interval(mean, mean - reach, mean + reach)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A point of a learning curve: the error at the 10th, 50th and 90th percentile of seeds."""
+
+    steps: int
+    low: float
+    median: float
+    high: float
+
+    @classmethod
+    def of(cls, steps: int, errors: ArrayLike) -> Self:
+        # The nearest seed is taken, as there is nothing between a finite error and an infinite one.
+        return cls(steps, *np.quantile(np.asarray(errors), [0.1, 0.5, 0.9], method="nearest").tolist())

@@ -2,22 +2,25 @@
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from checks.baseline.comparing import compare
 from checks.baseline.files import read_baseline, require_free, write_baseline
-from checks.baseline.measuring import goal_for, measure, task_of
+from checks.baseline.measuring import goal_for, measure, task_of, yardstick_for
 from checks.baseline.results import Baseline, Regression, Task
 from checks.replay import replay_command
 from checks.statistics import RISK
-from checks.verdicts import Progress
+from checks.tolerance import FAR_APART, Goal
+from checks.updates import check_updates
+from checks.verdicts import Note, Progress, Verdict
 from harness.experiment import Experiment
 from harness.runs import Engine
-from mdps.errors import InputError, require_number, within
+from mdps.errors import InputError, require_count, require_number, within
 
-STEPS, SEEDS, MARGIN = 4000, 300, 0.2
+STEPS, SEEDS, MARGIN = 4000, 300, 0.2  # Enough seeds to pass unchanged code that draws differently.
 LEAST_FALL = 1.5  # or a learner that learns nothing would be near to passing
 
 
@@ -32,9 +35,14 @@ def save_baseline(
     engine: Engine = "auto",
     progress: Progress | None = None,
 ) -> Baseline:
-    """Record how fast the learner nears its exact limit. A run in which it hardly learns is refused."""
+    """Record how fast the learner nears its exact limit. One that is wrong, or hardly learns, is refused."""
     require_free(Path(path), overwrite)
-    baseline = measure(experiment, goal_for(experiment), steps, seeds, seed, engine, progress)
+    goal = goal_for(experiment)
+    updates = check_updates(experiment, goal.limit, require_count("seed", seed, 0, 2**64), RISK)
+    if updates.verdict is Verdict.FAIL:
+        found = " ".join([updates.summary, *(note.message for note in updates.notes)])
+        raise InputError(f"the learner's updates are wrong, so its run is no baseline. {found}")
+    baseline = measure(experiment, goal, yardstick_for(goal), steps, seeds, seed, engine, progress)
     if baseline.diverged:
         raise InputError(f"{baseline.diverged} of {seeds} seeds diverged, so this run is no baseline")
     if baseline.fall < LEAST_FALL:
@@ -76,10 +84,28 @@ def check_baseline(
                 f"it must be under {baseline.fall - 1:.3g}"
             )
     draws = baseline.seed if seed is None else seed
-    current = measure(experiment, goal, baseline.steps, baseline.seeds, draws, engine, progress)
+    current = measure(
+        experiment, goal, baseline.yardstick, baseline.steps, baseline.seeds, draws, engine, progress
+    )
     _, _, *options = shlex.split(replay_command("baseline", experiment, margin=margin, seed=seed))
     replay = shlex.join(["tdcheck", "baseline", "check", os.fspath(path), *options])
-    return compare(baseline, current, margin, risk, replay)
+    result = compare(baseline, current, margin, risk, replay)
+
+    updates = check_updates(experiment, goal.limit, draws, risk)
+    if updates.verdict is Verdict.FAIL:
+        notes = (*updates.notes, *result.notes)
+        return replace(result, verdict=Verdict.FAIL, summary=updates.summary, notes=notes)
+    if result and _overlooks_entries(baseline, goal):
+        summary = "This baseline measures only the largest values, so it cannot show that all is well."
+        note = Note("old-baseline", "Save a new one, which measures each entry at its own scale.")
+        return replace(result, verdict=Verdict.INCONCLUSIVE, summary=summary, notes=(note, *result.notes))
+    return result
+
+
+def _overlooks_entries(baseline: Baseline, goal: Goal) -> bool:
+    """Whether a baseline of version 1, with one scale for all entries, would hide the errors of some."""
+    scales = goal.scales[goal.judged]
+    return not baseline.yardstick.own_scales and bool(scales.max() > FAR_APART * scales.min())
 
 
 def assert_no_slower(

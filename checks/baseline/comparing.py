@@ -16,9 +16,11 @@ from checks.statistics import Interval, mean_interval
 from checks.verdicts import Note, Verdict, worst
 from mdps.arrays import Floats
 
+HOPELESS = 7  # An interval this many times its gap to the margin would need a hundred times the seeds.
+
 
 def compare(
-    baseline: Baseline, current: Baseline, margin: float, risk: float, replay: str = ""
+    baseline: Baseline, current: Baseline, margin: float, risk: float, replay: str | None = None
 ) -> Regression:
     differences = current.scores - baseline.scores
     stages = tuple(
@@ -41,7 +43,7 @@ def compare(
     elif current.diverged:
         verdict, summary = Verdict.INCONCLUSIVE, "Some seeds diverged, though the others hide it in the mean."
     elif verdict is Verdict.INCONCLUSIVE:
-        summary = f"Neither shown: {found}, {allowed}."
+        summary = f"It is not clear whether learning is worse: {found}, {allowed}."
         notes.append(_advice(stages, margin, baseline.seeds))
     elif not differences.any():
         summary = f"All {current.seeds} seeds learn exactly as they did in the baseline."
@@ -75,9 +77,9 @@ def _advice(stages: tuple[Stage, ...], margin: float, seeds: int) -> Note:
             for stage in stages
             if stage.verdict is Verdict.INCONCLUSIVE
         ),
-        key=lambda pair: pair[0] / (pair[1] + 1e-12),
+        key=lambda pair: math.atan2(*pair),  # by their ratio, though the gap may be 0
     )
-    if reach > 7 * gap:
+    if reach > HOPELESS * gap:
         return Note("at-the-margin", "The change is too near the margin for more seeds to settle it.")
-    needed = 100 * math.ceil(2 * seeds * (reach / gap) ** 2 / 100)
+    needed = 100 * math.ceil(2 * seeds * (reach / gap) ** 2 / 100)  # doubled for safety, in hundreds
     return Note("too-few-seeds", f"A baseline of the earlier code with about {needed:,} seeds may settle it.")

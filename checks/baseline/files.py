@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from checks.baseline.measuring import MIN_SEEDS, MIN_STEPS, STAGES
-from checks.baseline.results import Baseline, Task
-from checks.convergence.course import Checkpoint
+from checks.baseline.measuring import MIN_SEEDS, MIN_STEPS, STAGES, without_folders
+from checks.baseline.results import Baseline, Task, Yardstick
+from checks.statistics import Checkpoint
 from harness.runs import MAX_SEEDS
 from mdps.errors import InputError, require_count, require_number, within
 from mdps.files import replacing
 from mdps.formats.sheets import opened
 
-KIND, FORMAT = "tdcheck baseline", 1
-MAX_CHARACTERS = 50_000_000
+KIND, FORMAT = "tdcheck baseline", 2
+MAX_CHARACTERS = 50_000_000  # five times what the most seeds need
+LARGEST_SCORE = 100  # A score is the logarithm of an error between its floor and divergence.
+VERSION_1_YARDSTICK = {"own_scales": False, "floor": 0.001}
 
 
 def require_free(path: Path, overwrite: bool) -> None:
@@ -54,9 +56,11 @@ def read_baseline(path: Path) -> Baseline:
             raise InputError(f"not valid JSON: {error}") from None
         if not isinstance(document, dict) or document.get("kind") != KIND:
             raise InputError("not a baseline; `tdcheck baseline save` writes one")
-        if document.get("version") != FORMAT:
+        if document.get("version") == 1:
+            document["yardstick"] = VERSION_1_YARDSTICK
+        elif document.get("version") != FORMAT:
             raise InputError(
-                f"this tdcheck reads baselines of version {FORMAT}, not {document.get('version')!r}"
+                f"this tdcheck reads baselines of versions 1 to {FORMAT}, not {document.get('version')!r}"
             )
         try:
             return _baseline(document)
@@ -69,12 +73,16 @@ def read_baseline(path: Path) -> Baseline:
 def _baseline(document: dict[str, Any]) -> Baseline:
     seeds = require_count("seeds", document["seeds"], MIN_SEEDS, MAX_SEEDS)
     scores = np.array(document["scores"], dtype=float)
-    if scores.shape != (seeds, STAGES) or not (abs(scores) < 100).all():
+    if scores.shape != (seeds, STAGES) or not (abs(scores) < LARGEST_SCORE).all():
         raise InputError(f"scores must be {STAGES} logarithms for each of {seeds} seeds")
     mean, size = (require_number("a moment", moment) for moment in document["task"]["moments"])
+    yardstick = Yardstick(**document["yardstick"])
+    if not (isinstance(yardstick.own_scales, bool) and 0 < require_number("floor", yardstick.floor) < 1):
+        raise InputError("its yardstick must have own_scales true or false, and a floor between 0 and 1")
     return Baseline(
-        dict(document["settings"]),
+        without_folders(dict(document["settings"])),
         Task(**document["task"] | {"moments": (mean, size)}),
+        yardstick,
         require_count("steps", document["steps"], MIN_STEPS),
         seeds,
         require_count("seed", document["seed"], 0, 2**64),

@@ -5,16 +5,17 @@ later but ends nearer, and over the whole curve the two would cancel. A score is
 error, so a difference of scores is a ratio of errors, whatever the problem's scale.
 """
 
+from pathlib import PurePosixPath, PureWindowsPath
+
 import numpy as np
 
-from checks.baseline.results import Baseline, Task
-from checks.convergence.course import Checkpoint
-from checks.convergence.diagnosis import obstacle
-from checks.convergence.limits import Goal, goal_of, limit_of
+from checks.baseline.results import Baseline, Task, Yardstick
 from checks.digests import mdp_digest
+from checks.limits import distances, exact_limit
 from checks.replay import settings_of
-from checks.statistics import RISK, seeds_needed
-from checks.verdicts import Progress
+from checks.statistics import RISK, Checkpoint, seeds_needed
+from checks.tolerance import SHARE_OF_SCALE, Goal, goal_of
+from checks.verdicts import Note, Progress
 from harness.experiment import Experiment
 from harness.runs import MAX_SEEDS, Engine, Runs, engine_for
 from mdps.arrays import Floats, Ints
@@ -23,8 +24,8 @@ from mdps.errors import InputError, require_count
 STAGES, POINTS = 4, 6  # checkpoints in each
 MIN_STEPS = 1000  # with fewer, the first checkpoints would coincide
 MIN_SEEDS = seeds_needed(RISK)  # fewer could all miss a fault that strikes one seed in ten
-FLOOR = 1e-3  # of the scale, added to each error: a ratio of two negligible errors means nothing
-DIVERGED = 1e6  # of the scale
+NEGLIGIBLE = 0.05  # of the tolerance that `converge` would use, so that no rival's distance is negligible
+DIVERGED = 1e6  # times the scale; errors stop there, so that their logarithms stay finite
 
 
 def checkpoints(steps: int) -> Ints:
@@ -34,11 +35,30 @@ def checkpoints(steps: int) -> Ints:
 
 
 def goal_for(experiment: Experiment) -> Goal:
-    blocked = obstacle(experiment)
-    if blocked or (limit := limit_of(experiment)) is None:
-        cause = blocked.message if blocked else "A softmax backup can have several fixed points."
-        raise InputError(f"there is no exact limit to measure the error against. {cause}")
-    return goal_of(experiment, limit, None)
+    limit = exact_limit(experiment)
+    if isinstance(limit, Note):
+        raise InputError(f"there is no exact limit to measure the error against. {limit.message}")
+    return goal_of(experiment, limit, share=SHARE_OF_SCALE)
+
+
+def yardstick_for(goal: Goal) -> Yardstick:
+    return Yardstick(own_scales=True, floor=NEGLIGIBLE * goal.tolerance / goal.scale)
+
+
+def without_folders(settings: dict[str, object]) -> dict[str, object]:
+    """The settings with each path that leaves the working folder cut to its file's name.
+
+    A baseline is committed, and read on other machines.
+    """
+
+    def portable(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        path = PureWindowsPath(value)  # which reads both separators
+        outside = path.is_absolute() or PurePosixPath(value).is_absolute() or ".." in path.parts
+        return path.name if outside else value
+
+    return {name: portable(value) for name, value in settings.items()}
 
 
 def task_of(experiment: Experiment, goal: Goal) -> Task:
@@ -53,16 +73,18 @@ def task_of(experiment: Experiment, goal: Goal) -> Task:
     )
 
 
-def _errors(goal: Goal, tables: Floats) -> Floats:
-    """[seed]: the root mean square over the reachable entries, in units of the scale."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps = (tables[:, goal.judged] - goal.limit.values[goal.judged]) / goal.scale
+def _errors(goal: Goal, yardstick: Yardstick, tables: Floats) -> Floats:
+    """[seed]: the root mean square over the reachable entries, in units of their scales."""
+    scales = goal.scales[goal.judged] if yardstick.own_scales else goal.scale
+    with np.errstate(over="ignore"):
+        gaps = distances(tables, goal.limit.values, goal.judged) / scales
         return np.asarray(np.fmin(np.sqrt((gaps**2).mean(axis=1)), DIVERGED))
 
 
 def measure(
     experiment: Experiment,
     goal: Goal,
+    yardstick: Yardstick,
     steps: int,
     seeds: int,
     seed: int,
@@ -74,26 +96,27 @@ def measure(
         require_count("seeds", seeds, MIN_SEEDS, MAX_SEEDS),
     )
     runs = Runs(experiment, seeds=seeds, seed=seed, engine=engine_for(engine, steps * seeds), returns=False)
-    start, stops = _errors(goal, runs.tables()), checkpoints(steps).ravel().tolist()
+    start, stops = _errors(goal, yardstick, runs.tables()), checkpoints(steps).ravel().tolist()
 
     def errors_at(stop: int) -> Floats:
         begun, doing = runs.steps, f"{seeds} seeds to {steps:,} steps"
         runs.advance(
             stop - begun, progress and (lambda done: progress(doing, (begun + done * (stop - begun)) / steps))
         )
-        return _errors(goal, runs.tables())
+        return _errors(goal, yardstick, runs.tables())
 
     errors = np.column_stack([errors_at(stop) for stop in stops])
-    scores = np.log(errors + FLOOR).reshape(seeds, STAGES, POINTS).mean(axis=2)
+    scores = np.log(errors + yardstick.floor).reshape(seeds, STAGES, POINTS).mean(axis=2)
     spread = goal.scale * np.quantile(errors, [0.1, 0.5, 0.9], axis=0).T
     return Baseline(
-        settings_of(experiment),
+        without_folders(settings_of(experiment)),
         task_of(experiment, goal),
+        yardstick,
         steps,
         seeds,
         int(seed),
         diverged=int((errors == DIVERGED).any(axis=1).sum()),
-        fall=float(np.exp(np.log(start + FLOOR).mean() - scores[:, -1].mean())),
+        fall=float(np.exp(np.log(start + yardstick.floor).mean() - scores[:, -1].mean())),
         curve=tuple(Checkpoint(stop, *row) for stop, row in zip(stops, spread.tolist(), strict=True)),
         scores=scores,
     )

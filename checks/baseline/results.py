@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from checks.convergence.course import Checkpoint
-from checks.statistics import Interval
+from checks.statistics import Checkpoint, Interval
 from checks.verdicts import Note, Verdict
 from mdps.arrays import Floats
 
@@ -22,12 +21,23 @@ class Task:
     """The limit's mean and root mean square, in units of the problem's scale."""
 
 
+@dataclass(frozen=True)
+class Yardstick:
+    """How errors are measured. A check measures as its baseline did."""
+
+    own_scales: bool
+    """Whether each entry's error counts in units of its own scale, and not of the problem's."""
+    floor: float
+    """Added to each error in those units, as a ratio of two negligible errors means nothing."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Baseline:
     """A learner's root-mean-square error against its exact limit, from the first step to the last."""
 
     settings: dict[str, object]
     task: Task
+    yardstick: Yardstick
     steps: int
     seeds: int
     seed: int
@@ -71,7 +81,7 @@ class Regression:
     stages: tuple[Stage, ...]
     baseline: Baseline
     current: Baseline
-    replay: str
+    replay: str | None
 
     def __bool__(self) -> bool:
         return bool(self.verdict)

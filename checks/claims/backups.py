@@ -11,8 +11,8 @@ from checks.claims.exact import ROUNDING, equal
 from checks.claims.limits import agrees, reaches
 from checks.claims.problems import GENERATED, dense, generated
 from checks.claims.results import Correspondence, Evidence
-from checks.convergence.drift import mean_targets
-from checks.convergence.limits import Limit
+from checks.drift import mean_targets
+from checks.limits import Limit
 from harness.experiment import Experiment
 from harness.policies import Fixed
 from harness.rules import Aim

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from checks.claims.results import Evidence
 from checks.convergence.check import converge
-from checks.convergence.drift import find_drift
-from checks.convergence.limits import Limit, goal_of, limit_of
+from checks.limits import Limit, limit_of
 from checks.statistics import COVERAGE, RISK, mean_interval, proportion_at_least, seeds_needed
+from checks.updates import check_updates
 from checks.verdicts import Verdict
 from harness.experiment import Experiment
 from harness.rules import RULES
@@ -37,9 +37,9 @@ def reaches(
     end: Limit | None = None, steps: int = STEPS, tolerance: float = TOLERANCE,
 ) -> Evidence:  # fmt: skip
     """At least 90% of seeds end within the tolerance of the learner's limit, or of `end`."""
-    goal = goal_of(experiment, end or limit(experiment), tolerance)
+    end = end or limit(experiment)
     # Given no length, `converge` stops at a drift, which spares compiling a rule that is already refuted.
-    drifts = find_drift(experiment, goal, goal.limit.values, seed, SHARE / 1000) is not None
+    drifts = check_updates(experiment, end, seed, SHARE).verdict is Verdict.FAIL
     found = converge(
         experiment,
         steps=None if drifts else steps,
@@ -48,7 +48,7 @@ def reaches(
         seed=seed,
         tolerance=tolerance,
         risk=SHARE,
-        limit=goal.limit,
+        limit=end,
     )
     if experiment.rule is not RULES.get(experiment.rule.name) or not found.seeds:
         found = replace(found, replay="")  # the command would run another rule, or against another limit
@@ -57,7 +57,7 @@ def reaches(
         statement=statement,
         verdict=found.verdict,
         summary=" ".join([found.summary, *notes]),
-        measure=f"largest distance from {goal.limit.name}",
+        measure=f"largest distance from {end.name}",
         value=found.error,
         bound=tolerance,
         confidence=found.confidence,

@@ -4,67 +4,97 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checks.convergence.limits import Goal
+from checks.statistics import Checkpoint
+from checks.tolerance import Goal
 from checks.verdicts import Progress
 from harness.runs import Runs
 from mdps.arrays import Bools, Floats
 
-# A run whose step size does not fade is averaged over snapshots of its second half.
-FEWEST_SNAPSHOTS, MOST_SNAPSHOTS, STEPS_PER_SNAPSHOT = 32, 256, 500
+# The average is over snapshots. With fewer it would be noisy, and more would only repeat their neighbors.
+FEWEST_SNAPSHOTS, MOST_SNAPSHOTS = 32, 256
+STEPS_PER_SNAPSHOT = 500  # at least, so that taking them is a small part of the work
+CURVE_POINTS = 12  # each at half the steps of the next
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    """The largest error over the entries, at the 10th, 50th and 90th percentile of seeds."""
+class Band:
+    """Where a constant step size leaves the table, as largest distances from the limit over the entries."""
 
-    steps: int
-    low: float
-    median: float
-    high: float
+    alpha: float
+    width: float
+    """Of the last table, in nine seeds of ten."""
+    offset: float
+    """Of the estimate, in the mean over seeds."""
 
 
 class Course:
-    def __init__(self, runs: Runs, goal: Goal, progress: Progress | None, *, pilot: bool = False) -> None:
-        self.runs, self.goal, self.pilot, self._progress = runs, goal, pilot, progress
-        self.averaged = runs.experiment.alpha.final > 0
+    """Seeds that can be run on. Their estimate is the last table, or its average over the second half."""
+
+    estimates: Floats
+    """[seed, entry...]"""
+    late_change: Floats
+    """[seed, entry...]: how far the table moved in the second half."""
+
+    def __init__(self, runs: Runs, goal: Goal, averaged: bool, doing: str, progress: Progress | None) -> None:
+        self.runs, self.goal, self.averaged = runs, goal, averaged
+        self._doing, self._progress = doing, progress
+        self.initial = runs.tables()
         self.curve: list[Checkpoint] = []
 
     def extend(self, steps: int) -> None:
-        """Run on to `steps`. The estimate is the last table, or its average where α leaves it in a band."""
+        """Run on to `steps`, which is at least twice as many as so far."""
         self.runs.prepare(steps)
-        marks = {steps >> halvings for halvings in range(12)}
-        snapshots = (
-            min(max(FEWEST_SNAPSHOTS, steps // STEPS_PER_SNAPSHOT), MOST_SNAPSHOTS) if self.averaged else 1
-        )
-        late = {steps - steps * k // (2 * snapshots) for k in range(snapshots)}
+        plotted = {steps >> halvings for halvings in range(CURVE_POINTS)}
+        snapshots = self._snapshots(steps)
         halfway = self.runs.tables()
-        total, count = np.zeros_like(halfway), 0
-        for stop in sorted(stop for stop in marks | late if stop > self.runs.steps):
+        total = np.zeros_like(halfway)
+        for stop in sorted(stop for stop in plotted | snapshots if stop > self.runs.steps):
             self._advance(stop, steps)
             tables = self.runs.tables()
-            halfway = tables if stop <= steps // 2 else halfway
-            if stop in late:
+            if stop <= steps // 2:
+                halfway = tables
+            if stop in snapshots:
                 with np.errstate(over="ignore", invalid="ignore"):
-                    total, count = total + tables, count + 1
-            if stop in marks:
-                spread = np.quantile(self.goal.errors(tables), [0.1, 0.5, 0.9], method="nearest")
-                self.curve.append(Checkpoint(stop, *spread.tolist()))
-        self.estimates: Floats = total / count
+                    total += tables
+            if stop in plotted:
+                self.curve.append(Checkpoint.of(stop, self.goal.errors(tables)))
+        self.estimates = total / len(snapshots)
         with np.errstate(over="ignore", invalid="ignore"):
-            self.late_change: Floats = tables - halfway
+            self.late_change = tables - halfway
         self.visits = self.runs.result().visits
-        self.errors = self.goal.errors(self.estimates)
+
+    def _snapshots(self, steps: int) -> set[int]:
+        """The steps at which the table counts toward the estimate."""
+        if not self.averaged:
+            return {steps}
+        affordable = steps // max(STEPS_PER_SNAPSHOT, self.goal.judged.size)
+        count = min(max(FEWEST_SNAPSHOTS, affordable), MOST_SNAPSHOTS)
+        return {steps - steps * k // (2 * count) for k in range(count)}
 
     def _advance(self, stop: int, steps: int) -> None:
         start, show = self.runs.steps, self._progress
-        doing = (
-            f"{'finding the length' if self.pilot else 'judging'}: {self.runs.seeds} seeds to {steps:,} steps"
-        )
+        doing = f"{self._doing}: {self.runs.seeds} seeds to {steps:,} steps"
         self.runs.advance(
             stop - start, show and (lambda done: show(doing, (start + done * (stop - start)) / steps))
         )
 
-    def near(self, values: Floats, share: float = 1.0) -> Bools:
-        """[seed]: whether every judged entry was updated and is within the tolerance of `values`."""
+    @property
+    def centre(self) -> Floats:
+        """[1, entry...]: the mean estimate over the seeds."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(self.estimates.mean(axis=0, keepdims=True))
+
+    @property
+    def diverged(self) -> Bools:
+        """[seed]"""
+        return np.asarray(~np.isfinite(self.estimates[:, self.goal.judged]).all(axis=1))
+
+    @property
+    def band(self) -> Band:
+        offset = float(self.goal.errors(self.centre)[0])
+        return Band(self.runs.experiment.alpha.final, self.curve[-1].high, offset)
+
+    def near(self, values: Floats | None = None, share: float = 1.0) -> Bools:
+        """[seed]: whether every judged entry was updated, and is near the limit or `values`."""
         updated = (self.visits[:, self.goal.judged] > 0).all(axis=1)
-        return np.asarray(updated & (self.goal.errors(self.estimates, values) <= share * self.goal.tolerance))
+        return np.asarray(updated & (self.goal.misses(self.estimates, values) <= share))

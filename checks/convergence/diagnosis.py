@@ -1,126 +1,166 @@
-"""Why a run cannot be judged, or has not got there, and what to change."""
+"""Why a run has not got there, and what to change."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 import mdps.solvers
 from checks.convergence.course import Course
+from checks.convergence.trial import Trial
+from checks.limits import entry_name as entry_name
+from checks.limits import has_random_targets, infinite_variance
+from checks.limits import obstacle as obstacle
 from checks.verdicts import Note
-from harness.experiment import Experiment
 from harness.policies import Fixed
-from harness.rules import Aim
-from mdps.arrays import Floats
-from mdps.model import MDP
+from mdps.arrays import Bools, Floats
 from mdps.wording import counted, listed
 
-STARVED = 30  # updates, in the median of the seeds that missed
+# An entry is starved with fewer updates than this, or than this share of the mean, in the median seed.
+STARVED, STARVED_SHARE = 30, 0.001
+NAMED = 3  # entries in a message
+FADING = "try --alpha 'n^-0.7'"
 
 
-def entry_name(mdp: MDP, entry: Iterable[int]) -> str:
-    state, *action = entry
-    return f"state {mdp.states[state]}" + "".join(f", action {mdp.actions[a]}" for a in action)
+@dataclass(frozen=True)
+class Advice:
+    """Words remedies, leaving out those that need an option that the caller's command lacks."""
+
+    options: Collection[str] | None
+    steps_given: bool
+
+    @property
+    def longer(self) -> str:
+        return "raise --steps" if self.steps_given else "raise --budget"
+
+    def __call__(self, *remedies: str) -> str:
+        """A sentence with a space before it, or nothing."""
+        text = ", or ".join(filter(self._possible, remedies))
+        return f" {text[0].upper()}{text[1:]}." if text else ""
+
+    def _possible(self, remedy: str) -> bool:
+        named = [word for word in remedy.split() if word.startswith("--")]
+        return self.options is None or all(option in self.options for option in named)
 
 
-def obstacle(experiment: Experiment) -> Note | None:
-    """A reason why no run, however long, could give a verdict."""
-    timing = experiment.timing
-    if timing.blind:
-        return Note(
-            "partially-observed",
-            "An agent that does not see the held action has no known limit. "
-            "`tdcheck timing` evaluates the policy that it learns.",
-        )
-    if timing.cycle is not None and not timing.fixed:
-        return Note("random-timing", "With random costs, a world that does not wait has no exact answer.")
-    if (radius := _ratio_growth(experiment) * experiment.discount**2) >= 1 - 1e-9:
-        return _infinite_variance(radius)
-    return None
-
-
-def _infinite_variance(radius: float) -> Note:
-    return Note(
-        "infinite-variance",
-        f"The weighted returns have infinite variance: their second moment grows by {radius:.3g} a step. "
-        "Use a behavior nearer to the policy, or off-policy-td0.",
+def band_note(trial: Trial, course: Course, advice: Advice) -> Iterator[Note]:
+    """What a constant step size does to a learner whose targets are random."""
+    experiment, goal = trial.experiment, trial.goal
+    if not (experiment.alpha.final and has_random_targets(experiment, goal.limit)) or course.diverged.any():
+        return
+    band = course.band
+    message = (
+        f"Where targets are random, an α that stays at {band.alpha:g} keeps the table moving in a band. "
+        f"The last table is up to {band.width:.3g} from {goal.limit.name}"
     )
+    if course.averaged:
+        message += f", and its average over time and seeds {band.offset:.3g}"
+    cure = "let your agent decay α" if experiment.learner.agent else FADING
+    yield Note("band", f"{message}.{advice(f'{cure} for a table that settles')}")
 
 
-def _ratio_growth(experiment: Experiment) -> float:
-    """The spectral radius of the kernel Σ π²/μ P, by power iteration; 0 unless returns are weighted."""
-    mdp, policy, behavior = experiment.seen, experiment.policy, experiment.behavior
-    weighted = experiment.rule.episodic and experiment.rule.aim is Aim.REWEIGHTED
-    if not (weighted and isinstance(policy, Fixed) and isinstance(behavior, Fixed)):
-        return 0.0
-    pi, mu = policy.probabilities.ravel()[mdp.pair], behavior.probabilities.ravel()[mdp.pair]
-    state = mdp.pair // mdp.n_actions
-    live = ~mdp.terminated & mdp.reachable(behavior.probabilities)[state] & (mu > 0)
-    kernel = np.where(live, mdp.probability * pi**2 / np.where(live, mu, 1), 0)
-    x: Floats = np.ones(mdp.n_states)
-    growth = np.zeros(840)
-    for step in range(len(growth)):
-        x = np.bincount(state, kernel * x[mdp.next_state], mdp.n_states).astype(float)
-        if x.max() == 0:
-            return 0.0
-        x, growth[step] = x / x.max(), np.log(x.max())
-    return float(np.exp(growth[420:].mean()))  # a window that every period up to 7 divides
-
-
-def shortfalls(experiment: Experiment, course: Course) -> Iterator[Note]:
-    """What stands between these seeds and the limit, likeliest cause first."""
-    mdp, goal, alpha, steps = experiment.seen, course.goal, experiment.alpha, course.runs.steps
-    missed = ~course.near(goal.limit.values)
+def shortfalls(trial: Trial, course: Course, advice: Advice) -> Iterator[Note]:
+    """What stands between these seeds and the criterion, likeliest cause first."""
+    missed = ~trial.arrived(course)
     if not missed.any():
         return
-    with np.errstate(invalid="ignore"):
-        miss = np.nan_to_num(abs(course.estimates[missed] - goal.limit.values), nan=np.inf, posinf=np.inf)
-    visits = np.median(course.visits[missed], axis=0)
-    off = goal.judged & ((miss > goal.tolerance) | (course.visits[missed] == 0)).any(axis=0)
+    if course.diverged.any():
+        count = f"{course.diverged.sum()} of {len(missed)} seeds"
+        yield Note("diverged", f"The table holds NaN or infinity in {count}.{advice('lower --alpha')}")
+    yield from _obstacles(trial, advice)
 
+    goal = trial.goal
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = np.nan_to_num(abs(course.estimates[missed] - goal.limit.values), nan=0, posinf=0).max(axis=0)
+    visits = np.median(course.visits[missed], axis=0)
+    off = goal.judged & ((errors > goal.allowed) | (course.visits[missed] == 0).any(axis=0))
+    starved = off & (visits < max(STARVED, STARVED_SHARE * visits[goal.judged].mean()))
+    if starved.any():
+        yield _starved(trial, starved, visits, advice)
+    yield from _step_size(trial, advice)
+    if trial.policy_goal is not None:
+        yield from _poor_policy(trial, course, advice)
+    elif (off & ~starved).any():
+        yield _furthest(trial, np.where(off & ~starved, errors, 0), visits, advice)
+
+
+def _obstacles(trial: Trial, advice: Advice) -> Iterator[Note]:
+    """Reasons why a correct learner may never get there."""
+    experiment, mdp = trial.experiment, trial.experiment.seen
     if experiment.discount == 1:
         circling = np.flatnonzero(mdps.solvers.zero_reward_components(mdp) & mdp.reachable())
         if len(circling):
-            yield Note(
-                "zero-reward-cycle",
-                "At γ = 1 a correct learner can freeze too high where it can circle for nothing: "
-                f"{listed((entry_name(mdp, [s]) for s in circling[:3]), len(circling))}. Lower --gamma.",
+            states = listed((entry_name(mdp, [state]) for state in circling[:NAMED]), len(circling))
+            message = (
+                f"At γ = 1 a correct learner can freeze too high where it can circle for nothing: {states}."
             )
-    if (radius := _ratio_growth(experiment)) >= 1:
-        yield _infinite_variance(radius)
+            yield Note("zero-reward-cycle", message + advice("lower --gamma"))
+    if undiscounted := infinite_variance(experiment, 1.0):  # The ratios are not discounted with the rewards.
+        yield undiscounted
 
-    starved = off & (visits < max(STARVED, 0.001 * visits[goal.judged].mean()))
-    if starved.any():
-        rarest = map(tuple, np.argwhere(starved)[np.argsort(visits[starved], kind="stable")[:3]].tolist())
-        names = [f"{entry_name(mdp, entry)} ({counted(int(visits[entry]), 'update')})" for entry in rarest]
-        explore = (
-            "use a --behavior that goes there"
-            if isinstance(experiment.behavior, Fixed)
-            else "raise --epsilon"
-        )
-        limit = ", raise --time-limit" if experiment.time_limit else ""
-        yield Note(
-            "starved",
-            f"Too rarely visited: {listed(names, int(starved.sum()), '; ')}. "
-            f"Raise --steps{limit} or {explore}.",
-        )
+
+def _starved(trial: Trial, starved: Bools, visits: Floats, advice: Advice) -> Note:
+    experiment = trial.experiment
+    rarest = np.argwhere(starved)[np.argsort(visits[starved], kind="stable")[:NAMED]].tolist()
+    names = [
+        f"{entry_name(experiment.seen, entry)} ({counted(int(visits[tuple(entry)]), 'update')})"
+        for entry in rarest
+    ]
+    remedies = [advice.longer]
+    if isinstance(experiment.behavior, Fixed):
+        remedies.append("use a --behavior that goes there")
+    else:
+        remedies.append("raise --epsilon")
+    if experiment.time_limit:
+        remedies.append("raise --time-limit")
+    return Note(
+        "starved", f"Too rarely visited: {listed(names, int(starved.sum()), '; ')}.{advice(*remedies)}"
+    )
+
+
+def _step_size(trial: Trial, advice: Advice) -> Iterator[Note]:
+    alpha = trial.experiment.alpha
     if not alpha.sums_to_infinity or (alpha.clock in ("t", "episode") and not alpha.final):
-        yield Note(
-            "step-size",
-            f"α = {alpha} may fade before every entry has learned. Try --alpha 'n^-0.7'.",
-        )
-    if experiment.learner.agent and not alpha.constant:
+        yield Note("step-size", f"α = {alpha} may fade before every entry has learned.{advice(FADING)}")
+    if trial.experiment.learner.agent and not alpha.constant:
         message = (
             f"Your agent was told α = {alpha.first:g}. The schedule only declares that it decays α itself."
         )
         yield Note("step-size", message)
-    if (off & ~starved).any():
-        largest = np.where(off & ~starved, miss.max(axis=0), -1)
-        place = entry_name(mdp, map(int, np.unravel_index(largest.argmax(), off.shape)))
-        slow = not alpha.final and alpha.power == 1 and alpha.scale < 2
-        other = "try --alpha 'n^-0.7'" if slow else "loosen --tolerance"
-        if alpha.final:
-            other = f"{'raise' if alpha.final * visits[off].max() < 1 else 'lower'} --alpha"
-        advice = f"Raise --steps above {steps:,}, or {other}."
-        if np.isinf(largest.max()):
-            advice = "The table holds NaN or infinity there."
-        yield Note("not-there-yet", f"The error is up to {largest.max():.3g}, at {place}. {advice}")
+
+
+def _furthest(trial: Trial, errors: Floats, visits: Floats, advice: Advice) -> Note:
+    goal, alpha = trial.goal, trial.experiment.alpha
+    entry = np.unravel_index((errors / goal.allowed).argmax(), errors.shape)
+    found = (
+        f"At {entry_name(trial.experiment.seen, map(int, entry))} the error is up to {errors[entry]:.3g}, "
+        f"where {goal.allowed[entry]:.3g} is allowed."
+    )
+    noisy = has_random_targets(trial.experiment, goal.limit)
+    if trial.stalled:
+        message = f"With α = {alpha} the table has stopped nearing {goal.limit.name}. {found}"
+        return (
+            Note("biased", message + advice("lower --alpha", FADING)) if noisy else Note("stalled", message)
+        )
+    if alpha.final:
+        # Until α times the updates is a few, the initial value has not been forgotten.
+        other = "lower --alpha" if noisy and alpha.final * visits[entry] > STARVED else "raise --alpha"
+    elif alpha.power == 1 and alpha.scale < 2:  # like 1/n, which forgets too slowly when γ is near 1
+        other = FADING
+    else:
+        other = "loosen --tolerance"
+    return Note("not-there-yet", found + advice(advice.longer, other))
+
+
+def _poor_policy(trial: Trial, course: Course, advice: Advice) -> Iterator[Note]:
+    assert trial.policy_goal is not None
+    limit, allowed = trial.goal.limit, trial.policy_goal.tolerance
+    (at_the_limit,) = trial.policy_goal.losses(limit.values[None])
+    if at_the_limit > allowed:
+        message = f"Even the greedy policy of {limit.name} itself loses {at_the_limit:.3g}."
+        remedy = "lower --gamma" if limit.name == "q*" else "lower --epsilon"
+        yield Note("limit-loses", message + advice(remedy))
+    else:
+        largest = trial.policy_goal.losses(course.estimates).max()
+        message = f"A greedy policy loses up to {largest:.3g}, where {allowed:.3g} is allowed."
+        yield Note("not-there-yet", message + advice(advice.longer, "loosen --tolerance"))

@@ -1,151 +1,201 @@
 """How many seeds to run, for how long, and what the looks at them cost in confidence."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from checks.convergence.course import MOST_SNAPSHOTS, STEPS_PER_SNAPSHOT, Course
-from checks.convergence.limits import Goal, Rival
+from checks.convergence.criteria import PolicyGoal
 from checks.statistics import COVERAGE, mean_interval, proportion_at_least, seeds_needed
+from checks.tolerance import Goal, Rival
 from checks.verdicts import Progress
 from harness.experiment import Experiment
 from harness.runs import MAX_SEEDS, Engine, Runs, engine_for, require_engine
-from mdps.arrays import Floats
+from mdps.arrays import Bools, Floats
 
 BUDGET = {"compiled": 6_000_000_000, "simpy": 12_000_000}  # moves over all seeds: about a minute of either
 PILOTS = range(MAX_SEEDS, MAX_SEEDS + 8)  # run numbers that are never judged
 PILOT_SHARE = 0.7  # of the tolerance, since the worst of many seeds is further out than the worst of a few
 FIRST_STEPS = 1000
-LOOKS = 3
+LOOKS = 3  # at the judged seeds, each after twice the steps; they share the risk
+
+# A wrong learner can pass through the limit on its way elsewhere, so a few seeds are run further.
+SCOUTS, SCOUTING = PILOTS[:2], 8
 CREEP = 0.001  # the share of the way from a rival to the limit, gained in half a run, that counts as moving
-RUNGS = 4  # how often a constant α is quartered, to see whether its bias shrinks
 SETTLED_UPDATES = 100  # α times an entry's updates, before a standstill can be taken for the band's centre
-
-
-@dataclass(frozen=True)
-class Band:
-    """Where a constant step size leaves the table, as largest distances from the limit over the entries."""
-
-    alpha: float
-    width: float
-    """Of the last table, in nine seeds of ten."""
-    offset: float
-    """Of the average over time and seeds."""
-
-
-def band_of(course: Course) -> Band:
-    offset = course.goal.errors(course.estimates.mean(axis=0, keepdims=True))[0]
-    return Band(course.runs.experiment.alpha.final, course.curve[-1].high, float(offset))
+STANDSTILL = 0.1  # of its distance from the limit: a band's centre that moves less in half a run has stopped
+FULLY_AVERAGED = 4 * MOST_SNAPSHOTS * STEPS_PER_SNAPSHOT  # steps, beyond which more add no snapshots
+STEP_SIZES = 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002  # that an agent may be told, if α is left open
 
 
 @dataclass
 class Trial:
     experiment: Experiment
     goal: Goal
+    policy_goal: PolicyGoal | None
+    """If there is one, it is the criterion."""
+    averaged: bool
+    updates_checked: bool
     seed: int
     engine: Engine
     risk: float
     progress: Progress | None
-    may_shrink_alpha: bool
     looks: int = 1
-    biased: list[Band] = field(default_factory=list)
-    """The bands of larger step sizes, whose averages stayed outside the tolerance."""
+    stalled: bool = False
+    """Whether a constant α left the pilots standing outside the tolerance."""
+    _pilots: Course | None = field(default=None, init=False)
+    _scouts: Course | None = field(default=None, init=False)
 
-    def coverage(self, course: Course, values: Floats) -> float:
-        """The share of seeds that would end near `values`, at least; 0 for pilots, which cannot show it."""
-        hits = 0 if course.pilot else int(course.near(values).sum())
-        return proportion_at_least(hits, course.runs.seeds, self.risk / self.looks)
+    def arrived(self, course: Course, share: float = 1.0) -> Bools:
+        """[seed]: whether it meets the criterion, with that share of the tolerance."""
+        if self.policy_goal is None:
+            return course.near(share=share)
+        return self.policy_goal.losses(course.estimates) <= share * self.policy_goal.tolerance
+
+    def is_pilot(self, course: Course) -> bool:
+        return course is self._pilots
+
+    def coverage(self, course: Course, hits: Bools) -> float:
+        """The share of all seeds that would be hits, at least; 0 for pilots, which cannot show it."""
+        if self.is_pilot(course):
+            return 0.0
+        return proportion_at_least(int(hits.sum()), len(hits), self.risk / self.looks)
+
+    def passes(self, course: Course) -> bool:
+        return self.coverage(course, self.arrived(course)) >= COVERAGE and self.stays(course)
+
+    def rival_reached(self, course: Course) -> Rival | None:
+        """A rival at which the seeds are shown to rest, though the built-in learner is at the limit."""
+        for rival in self._resting_rivals(course):
+            if self.coverage(course, course.near(rival.values)) >= COVERAGE:
+                return rival if self.built_in_arrives(course) else None
+        return None
+
+    def stays(self, course: Course) -> bool:
+        """Whether a learner whose updates are not known to be right is still at the limit much later."""
+        if self.updates_checked or self.policy_goal is not None:
+            return True
+        self._scouts = self._scouts or self._course(self.experiment, SCOUTS, self.engine, "running on")
+        if self._scouts.runs.steps < SCOUTING * course.runs.steps:
+            self._scouts.extend(SCOUTING * course.runs.steps)
+        return bool(self.goal.within(self._scouts.centre)[0])
+
+    def built_in_arrives(self, course: Course) -> bool:
+        """Whether the built-in learner gets there in as many steps; if not, a rival may be on the way."""
+        twin = self._twin(self.experiment, engine_for("auto", course.runs.steps * len(PILOTS)))
+        twin.extend(course.runs.steps)
+        return bool(self.arrived(twin).all())
 
     def run(self, steps: int | None, seeds: int | None, budget: int | None) -> Course:
         if steps is not None:
             seeds = seeds or seeds_needed(self.risk)
-            course = self._course(self.experiment, seeds, engine_for(self.engine, steps * seeds))
+            course = self._course(self.experiment, seeds, engine_for(self.engine, steps * seeds), "judging")
             course.extend(steps)
             return course
 
-        count = seeds or seeds_needed(self.risk / LOOKS)
+        count, longest = self._size(seeds, budget)
         self.looks = max(1, sum(count >= seeds_needed(self.risk / looks) for looks in range(1, LOOKS + 1)))
-        moves = BUDGET[require_engine(self.experiment, self.engine)] // (self.experiment.timing.cycle or 1)
-        longest = max(1, (budget or moves) // count)
-        pilot = self._pilot(longest)
-        if seeds is None and not self._settled(pilot, 1.0):
-            return pilot
-        course, steps = self._course(self.experiment, count, self.engine), pilot.runs.steps
+        pilots = self._piloted(longest)
+        if seeds is None and not self._settled(pilots, 1.0):
+            return pilots
+        course, steps = self._course(self.experiment, count, self.engine, "judging"), pilots.runs.steps
         for _ in range(self.looks):
             course.extend(steps)
-            if steps == longest or any(self.coverage(course, end) >= COVERAGE for end in self._ends(course)):
+            if steps == longest or self.passes(course) or self.rival_reached(course):
                 break
             steps = _doubled(steps, longest)
         return course
 
-    def built_in_arrives(self, course: Course) -> bool:
-        """Whether the built-in learner gets there in as many steps; if not, a rival may be on the way."""
-        order = {"order": "textbook"} if self.experiment.learner.fused else {}
-        built_in = self.experiment.changed(agent=None, **order)
-        twin = self._course(built_in, PILOTS, engine_for("auto", course.runs.steps * len(PILOTS)))
-        twin.extend(course.runs.steps)
-        return bool(twin.near(self.goal.limit.values).all())
+    def quickest_alpha(self, seeds: int | None, budget: int | None) -> float:
+        """The constant α with which the built-in learner gets there soonest, or else nearest."""
+        _, longest = self._size(seeds, budget)
+        twins = {alpha: self._twin(self.experiment.changed(alpha=alpha), "auto") for alpha in STEP_SIZES}
+        steps = min(FIRST_STEPS, longest)
+        while True:
+            for twin in twins.values():
+                twin.extend(steps)
+            best = min(twins, key=lambda alpha: self._shortfall(twins[alpha]))
+            if steps == longest or self.arrived(twins[best], PILOT_SHARE).all():
+                return best
+            steps = _doubled(steps, longest)
 
-    def _course(self, experiment: Experiment, seeds: int | range, engine: Engine) -> Course:
+    def _shortfall(self, course: Course) -> tuple[int, float]:
+        """Sorts the nearer course first: by the seeds that miss, and then by the error of their values."""
+        return int((~self.arrived(course, PILOT_SHARE)).sum()), float(
+            self.goal.misses(course.estimates).max()
+        )
+
+    def _size(self, seeds: int | None, budget: int | None) -> tuple[int, int]:
+        """How many seeds are judged, and the most steps that each may take."""
+        count = seeds or seeds_needed(self.risk / LOOKS)
+        moves = BUDGET[require_engine(self.experiment, self.engine)] // (self.experiment.timing.cycle or 1)
+        return count, max(1, (budget or moves) // count)
+
+    def _course(self, experiment: Experiment, seeds: int | range, engine: Engine, doing: str) -> Course:
         runs = Runs(experiment, seeds=seeds, seed=self.seed, engine=engine, returns=False)
-        return Course(runs, self.goal, self.progress, pilot=seeds is PILOTS)
+        return Course(runs, self.goal, self.averaged, doing, self.progress)
 
-    def resting_rivals(self, course: Course) -> list[Rival]:
-        """For a user's agent: the distinct rivals from which its table is not moving on toward the limit."""
-        goal, resting = self.goal, []
-        for rival in (
-            goal.rivals if self.experiment.learner.agent and np.isfinite(course.errors).all() else ()
-        ):
-            way = (goal.limit.values - rival.values)[goal.judged]
-            gained = mean_interval(course.late_change[:, goal.judged] @ way / (way @ way), self.risk)
-            if rival.distance > 2 * goal.tolerance and gained.low < CREEP:
+    def _twin(self, experiment: Experiment, engine: Engine) -> Course:
+        """Pilots of the built-in learner that an agent is meant to be."""
+        order = {"order": "textbook"} if experiment.learner.fused else {}
+        return self._course(experiment.changed(agent=None, **order), PILOTS, engine, "the built-in learner")
+
+    def _resting_rivals(self, course: Course) -> list[Rival]:
+        """For an agent that may be wrong: the rivals from which its table is not moving on to the limit."""
+        goal = self.goal
+        suspect = self.experiment.learner.agent is not None and not self.updates_checked
+        if not suspect or self.policy_goal is not None or course.diverged.any():
+            return []
+
+        def in_tolerances(tables: Floats) -> Floats:
+            return np.asarray(tables[..., goal.judged] / goal.allowed[goal.judged])
+
+        resting = []
+        for rival in filter(goal.excludes, goal.rivals):
+            if not course.near(rival.values).any():
+                continue
+            way = in_tolerances(goal.limit.values - rival.values)
+            length = float(np.linalg.norm(way))
+            gained = mean_interval(in_tolerances(course.late_change) @ way / length, self.risk)
+            # A slow learner that has hardly left its initial table is held to the little that it has moved.
+            travelled = float(np.linalg.norm(in_tolerances(course.estimates - course.initial), axis=1).mean())
+            if gained.low <= CREEP * min(length, travelled):
                 resting.append(rival)
         return resting
 
-    def _ends(self, course: Course) -> list[Floats]:
-        """The limits at which a verdict could be given now."""
-        return [self.goal.limit.values, *(rival.values for rival in self.resting_rivals(course))]
+    def _settled(self, pilots: Course, share: float) -> bool:
+        """Whether a verdict could be expected from more seeds like these."""
+        if self.arrived(pilots, share).all():
+            return self.stays(pilots)
+        at_a_rival = any(pilots.near(rival.values, share).all() for rival in self._resting_rivals(pilots))
+        return at_a_rival and self.built_in_arrives(pilots)
 
-    def _settled(self, course: Course, share: float) -> bool:
-        at_limit, *at_rivals = (course.near(end, share).all() for end in self._ends(course))
-        return bool(at_limit or (any(at_rivals) and self.built_in_arrives(course)))
-
-    def _pilot(self, longest: int) -> Course:
+    def _piloted(self, longest: int) -> Course:
         """Run until the pilots get there, stand still elsewhere, diverge, or use up the budget."""
-        pilot = self._course(self.experiment, PILOTS, self.engine)
-        pilot.extend(min(FIRST_STEPS, longest))
-        while (
-            pilot.runs.steps < longest
-            and math.isfinite(pilot.errors.min())
-            and not self._settled(pilot, PILOT_SHARE)
-        ):
-            centre = pilot.estimates.mean(axis=0)
-            pilot.extend(_doubled(pilot.runs.steps, longest))
-            if self._stalled(pilot, centre) and not self._settled(pilot, PILOT_SHARE):
-                return self._with_smaller_alpha(pilot, longest)
-        return pilot
+        pilots = self._pilots = self._course(self.experiment, PILOTS, self.engine, "finding the length")
+        pilots.extend(min(FIRST_STEPS, longest))
+        earlier = None
+        while pilots.runs.steps < longest and not pilots.diverged.all():
+            if self._settled(pilots, PILOT_SHARE):
+                break
+            if earlier is not None and self._stands_still(pilots, earlier):
+                self.stalled = True
+                break
+            earlier = pilots.centre[0]
+            pilots.extend(_doubled(pilots.runs.steps, longest))
+        return pilots
 
-    def _stalled(self, pilot: Course, earlier_centre: Floats) -> bool:
+    def _stands_still(self, pilots: Course, earlier_centre: Floats) -> bool:
         """Whether a band has stopped moving, off centre or too wide, so that more steps cannot help."""
-        if not pilot.averaged or not np.isfinite(pilot.errors).all():
+        goal, alpha = self.goal, self.experiment.alpha.final
+        if self.policy_goal is not None or pilots.diverged.any():
             return False
-        band, tolerance = band_of(pilot), self.goal.tolerance
-        moved = self.goal.errors(pilot.estimates.mean(axis=0, keepdims=True), earlier_centre)[0]
-        seasoned = band.alpha * np.median(pilot.visits[:, self.goal.judged], axis=0).min() >= SETTLED_UPDATES
-        off_centre = band.offset > tolerance / 2 and moved < band.offset / 10
-        too_wide = pilot.runs.steps > 4 * MOST_SNAPSHOTS * STEPS_PER_SNAPSHOT and moved < tolerance / 2
-        return bool(seasoned and (off_centre or too_wide))
-
-    def _with_smaller_alpha(self, pilot: Course, longest: int) -> Course:
-        band, alpha = band_of(pilot), self.experiment.alpha
-        shrinking = not self.biased or band.offset < max(0.8 * self.biased[-1].offset, self.goal.tolerance)
-        near = band.width < self.goal.scale
-        if not (self.may_shrink_alpha and alpha.constant and shrinking and near and len(self.biased) < RUNGS):
-            return pilot
-        self.biased.append(band)
-        self.experiment = self.experiment.changed(alpha=alpha.final / 4)
-        return self._pilot(longest)
+        if alpha * np.median(pilots.visits[:, goal.judged], axis=0).min() < SETTLED_UPDATES:
+            return False
+        offset, moved = goal.misses(pilots.centre)[0], goal.misses(pilots.centre, earlier_centre)[0]
+        off_centre = offset > 1 and moved < STANDSTILL * offset
+        too_wide = pilots.runs.steps > FULLY_AVERAGED and moved < 0.5
+        return bool(off_centre or too_wide)
 
 
 def _doubled(steps: int, longest: int) -> int:

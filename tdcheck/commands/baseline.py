@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 from cyclopts import App, Parameter
 from rich.console import RenderableType
@@ -12,7 +11,7 @@ from checks.baseline.check import MARGIN, SEEDS, STEPS, check_baseline, save_bas
 from checks.baseline.results import Regression
 from harness.experiment import Experiment
 from harness.runs import Engine
-from tdcheck.options import Gamma, Json, Report, Seed, Source
+from tdcheck.options import Gamma, Json, Overwrite, Report, Seed, Source
 from tdcheck.output import emit, headline, progress, table
 from tdcheck.settings import LearnerOptions, TimingOptions
 
@@ -52,7 +51,7 @@ def save(
     steps: int = STEPS,
     seeds: int = SEEDS,
     seed: Seed = 0,
-    overwrite: Annotated[bool, Parameter(negative="")] = False,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> int:
     """Record how fast a learner nears its exact limit.
@@ -100,6 +99,7 @@ def check(
     seed: int | None = None,
     json: Json = False,
     report: Report = None,
+    overwrite: Overwrite = False,
 ) -> int:
     """Check that a learner is no slower than its baseline.
 
@@ -139,4 +139,5 @@ def _view(result: Regression) -> Iterator[RenderableType]:
         ["steps", f"error over the baseline's, with {100 * result.confidence:.4g}% confidence", ""],
         [(f"{stage.first:,} to {stage.last:,}", stage.ratio, stage.verdict) for stage in result.stages],
     )
-    yield f"Repeat with: {result.replay}"
+    if result.replay:
+        yield f"Repeat with: {result.replay}"

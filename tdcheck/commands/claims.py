@@ -12,7 +12,7 @@ from rich.text import Text
 from checks.claims import Claims, run_claims
 from checks.claims.results import ClaimResult
 from checks.verdicts import Verdict
-from tdcheck.options import Json, Report, Seed
+from tdcheck.options import Json, Overwrite, Report, Seed
 from tdcheck.output import cell, emit, headline, progress, table
 
 
@@ -21,6 +21,7 @@ def command(
     seed: Seed = 0,
     json: Json = False,
     report: Report = None,
+    overwrite: Overwrite = False,
 ) -> int:
     """Establish the claims about TD learning by running them.
 

@@ -170,7 +170,8 @@ def test_only_a_baseline_is_replaced_and_only_on_request(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "version 1, not 2"),
+        ({"version": 3}, "versions 1 to 2, not 3"),
+        ({"yardstick": {"own_scales": True, "floor": 1e9}}, "damaged: its yardstick"),
         ({"kind": "other"}, "not a baseline"),
         ({"scores": [[0] * 4]}, "damaged: scores"),
         ({"scores": [[math.nan] * 4] * 300}, "damaged: scores"),

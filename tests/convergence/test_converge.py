@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import mdps
 from checks import Verdict, converge
-from checks.convergence.drift import find_drift, mean_targets
-from checks.convergence.limits import goal_of, limit_of
+from checks.drift import DriftTest, mean_targets
+from checks.limits import limit_of
 from examples.converge.my_learners import QLearner, average_next, best_next
 from harness import RULES, Experiment, Learner, Timing, custom_rule
 from mdps import MDP, InputError
@@ -71,7 +71,7 @@ def test_q_learning_on_the_cliff_passes_with_no_other_option_and_its_command_rep
 def test_sarsa_passes_against_its_own_limit_with_a_tolerance_that_excludes_q_star(cli):
     result = cli("converge", "garnet", "--agent", "sarsa", "--gamma", 0.8, "--json").json
     assert (result["verdict"], result["limit"]) == ("pass", "q_ε")
-    assert [rival["name"] for rival in result["rivals"]] == ["q*"]
+    assert result["rivals"][0]["name"] == "q*"
     assert result["error"] <= result["tolerance"] < result["rivals"][0]["distance"] / 2
 
 
@@ -113,8 +113,7 @@ def test_a_rule_with_rare_hidden_draws_is_not_accused(drawn_with, drifts):
         return reward + discount * (random.choice(row) if random.random() < drawn_with else max(row))
 
     experiment = Experiment(FORK, Learner(custom_rule(redrawn, like="sarsa"), epsilon=0.001), 0.9)
-    goal = goal_of(experiment, limit_of(experiment), None)
-    found = [find_drift(experiment, goal, goal.limit.values, seed, 1e-5) is not None for seed in range(3)]
+    found = [DriftTest(experiment, limit_of(experiment), seed).drift(1e-5) is not None for seed in range(3)]
     assert any(found) == drifts
 
 
@@ -130,7 +129,7 @@ def test_an_agent_fails_only_by_reaching_a_rival():
         converge(Experiment(FORK, Learner("q-learning", agent=a), 0.9)) for a in (QLearner, Averager)
     )
     assert (right.verdict, wrong.verdict) == (Verdict.PASS, Verdict.FAIL)
-    assert "reaches q_ε" in wrong.summary
+    assert "settles at q_ε" in wrong.summary
 
 
 class Sluggish(QLearner):
@@ -148,12 +147,12 @@ def test_an_agent_that_is_only_passing_a_rival_on_its_way_is_not_accused():
     assert "behind-built-in" in names(result)
 
 
-def test_a_constant_step_size_is_judged_by_a_bias_that_shrinks():
-    experiment = Experiment("garnet", Learner("q-learning", alpha=0.3), 0.8)
-    result = converge(experiment)
-    assert (result.verdict, names(result)) == (Verdict.PASS, ["band"])
-    assert result.bands[0].offset > result.tolerance > result.bands[-1].offset
-    assert converge(experiment, tolerance=result.tolerance).verdict is Verdict.INCONCLUSIVE
+def test_a_constant_step_size_is_judged_as_it_was_given():
+    large, small = (converge(Experiment("garnet", Learner("q-learning", alpha=a), 0.8)) for a in (0.3, 0.01))
+    assert (large.verdict, names(large)) == (Verdict.INCONCLUSIVE, ["biased", "band"])
+    assert (large.settings["alpha"], large.band.alpha) == ("0.3", 0.3)
+    assert large.band.offset > large.tolerance > small.band.offset
+    assert (small.verdict, names(small)) == (Verdict.PASS, ["band"])
 
 
 def test_a_world_that_does_not_wait_has_the_delayed_limit():
@@ -227,7 +226,7 @@ def test_a_huge_penalty_does_not_loosen_the_tolerance():
         for agent in (QLearner, Myopic)
     )
     assert right.tolerance < 0.9 / 2
-    assert (right.verdict, wrong.verdict) == (Verdict.PASS, Verdict.INCONCLUSIVE)
+    assert (right.verdict, wrong.verdict) == (Verdict.PASS, Verdict.FAIL)
 
 
 def test_a_rare_prize_does_not_let_an_unmoved_table_pass():
