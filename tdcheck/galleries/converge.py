@@ -14,7 +14,11 @@ def converge_plots(result: Convergence) -> Plots:
         return
     yield "error", error_plot(result, "Error against steps")
     mdp = result.experiment.seen
-    yield "error-map", error_map_plot(mdp, entry_errors(result).max(axis=0), result.tolerance, "in any seed")
+    errors, against = entry_errors(result).max(axis=0), "in any seed"
+    if result.goal.outsized.any():
+        errors = np.where(result.goal.outsized, errors * result.goal.tolerance / result.goal.allowed, errors)
+        against += ", with those of far larger values scaled down as their tolerance is scaled up"
+    yield "error-map", error_map_plot(mdp, errors, result.goal.tolerance, against)
     yield "visits", visits_plot(mdp, np.where(result.goal.judged, result.visits, np.nan), "mean updates")
 
 

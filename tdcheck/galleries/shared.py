@@ -14,6 +14,7 @@ from tdcheck.plots.curves import error_curves
 from tdcheck.plots.timelines import timelines
 
 SPREAD = "The line is the median seed, and the band runs from the 10th to the 90th percentile."
+RIVALS_DRAWN = 1  # The nearest is the one that sets the tolerance, and more labels would overlap.
 
 
 def merging(mdp: MDP, shown: str) -> str:
@@ -23,19 +24,21 @@ def merging(mdp: MDP, shown: str) -> str:
 
 def error_plot(result: Convergence, title: str) -> Plot:
     caption = f"The largest distance of any entry from {result.limit}. {SPREAD}"
-    if result.bands:
-        caption += f" At α = {result.bands[-1].alpha:g} the verdict is on the average over time, not on this."
+    if result.goal and result.goal.outsized.any():
+        caption += " Entries with far larger values are left out."
+    if result.criterion == "policy":
+        caption += " The verdict is on what the greedy policy earns, not on this."
+    elif result.averaged:
+        caption += " The verdict is on the table's average over the second half of the run, not on this."
+    median = f"median of {result.seeds} seeds" if result.seeds > 1 else "one seed"
+    nearest = sorted(result.rivals, key=lambda rival: rival.distance)[:RIVALS_DRAWN]
     draw = partial(
         error_curves,
-        {
-            f"median of {result.seeds} seeds" if result.seeds > 1 else "one seed": [
-                *map(astuple, result.curve)
-            ]
-        },
+        {median: [astuple(point) for point in result.curve]},
         "steps",
         "largest error",
-        result.tolerance,
-        [(rival.name, rival.distance) for rival in result.rivals],
+        result.tolerance if result.criterion == "values" else None,
+        [(rival.name, rival.distance) for rival in nearest],
     )
     return Plot(title, caption, draw)
 
