@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from mdps.errors import InputError
+from tdcheck.hosting import needs_host, run_hosted
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -55,7 +56,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows pipes, for one, cannot encode γ.
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
+        if needs_host(arguments):
+            return run_hosted(arguments)
         status = _app()(arguments, result_action="return_value", exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
         return _refuse(error)

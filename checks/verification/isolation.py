@@ -21,7 +21,7 @@ from unittest.mock import patch
 import numpy as np
 
 from mdps.errors import InputError
-from mdps.usercode import silenced, users_line
+from mdps.oldcode import silenced, users_line
 
 T = TypeVar("T")
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')

@@ -19,7 +19,7 @@ import numpy as np
 
 from mdps.arrays import Floats
 from mdps.errors import InputError
-from mdps.usercode import users_line
+from mdps.oldcode import users_line
 
 ROOM = 3
 Model = dict[int, dict[int, list[tuple[float, int, float, bool]]]]

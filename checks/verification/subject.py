@@ -22,7 +22,7 @@ from checks.verification.tables import parts
 from harness.protocol import Setup, Transition
 from harness.schedules import ScheduleLike
 from mdps.errors import InputError
-from mdps.usercode import Script, blamed
+from mdps.oldcode import Script, blamed
 
 Code = str | Callable[..., Any]
 

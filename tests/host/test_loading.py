@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from mdps.errors import InputError
-from mdps.usercode import Script, load_object
+from mdps.usercode import load_object
 
 
 @pytest.fixture
@@ -22,11 +22,11 @@ def write(tmp_path, monkeypatch):
     return write
 
 
-def test_training_plots_and_unused_imports_do_not_run(write, capfd):
+def test_statements_that_fail_cost_only_themselves(write, capfd):
     path = write("""
         import not_installed
         import os
-        import matplotlib.pyplot as plt
+        import no_plots as plt
         RATE = 0.5
         os.system("echo noise")
         seen = []
@@ -36,9 +36,7 @@ def test_training_plots_and_unused_imports_do_not_run(write, capfd):
         for episode in range(10**12):
             RATE *= 0.9
             not_installed.env.step(0)
-        result = train("top level")
-        seen.append(result)
-        plt.plot(result)
+        plt.plot(seen)
         raise SystemExit
     """)
     assert load_object(f"{path}:train")("mine") == (0.5, ["mine"])
@@ -59,9 +57,9 @@ def test_training_plots_and_unused_imports_do_not_run(write, capfd):
     ],
 )
 def test_a_variable_comes_out_whole(write, fill):
-    training = "while True:\n    s = P[0][0]\n    print(s, P)"
+    training = dedent(TRAINING)
     path = write(f"P = {{0: [], 1: []}}\n{fill}\n{training}")
-    assert load_object(f"{path}:P") == {0: [0], 1: [1]}
+    assert load_object(f"{path}:P", as_data=True) == {0: [0], 1: [1]}
 
 
 def test_random_tables_match_the_script(write):
@@ -86,10 +84,46 @@ def test_main_block_supplies_only_missing_globals(write):
     assert load_object(f"{path}:train")() == (1, 3)
 
 
-def test_given_globals_replace_the_scripts_own(write):
-    script = Script(f"{write('env = 1 / 0; size, rate = len(env), 1; f = lambda: (size, rate)')}:f")
-    assert script.variables() >= {"env", "size", "rate"}
-    assert script.load({"env": "abc", "rate": 7})() == (3, 7)
+TRAINING = """
+    import os, sqlite3
+    class World:
+        steps = 0
+        def reset(self): pass
+        def step(self, action): World.steps += 1
+    for _ in range(10**12):
+        World().step(0)
+    open("table.txt", "w").write("new")
+    os.remove("table.txt")
+    sqlite3.connect("log.db").execute("create table log (x)")
+"""
+
+
+def test_loading_neither_trains_nor_saves(write):
+    table = write("a week of training", "table.txt")
+    assert load_object(f"{write(TRAINING)}:World").steps == 0
+    assert table.read_text() == "a week of training"
+    assert not table.with_name("log.db").exists()
+    table.write_text("We ourselves can still write.")
+
+
+def test_data_is_what_python_builds(write):
+    write("def add_walls(P):\n    P[0] = 'wall'\n    return 1", "wall_helpers.py")
+    path = write("import wall_helpers\nP = {0: 'floor'}\nn = wall_helpers.add_walls(P)")
+    assert load_object(f"{path}:P", as_data=True) == {0: "wall"}
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("P[0] = 1 / 0", "ZeroDivisionError"),
+        ("import absent_helpers\nabsent_helpers.add_walls(P)", "absent_helpers"),
+        (dedent(TRAINING).replace("World().step(0)", "P[0] += 1; World().step(0)"), "P is changed by"),
+    ],
+)
+def test_data_that_may_be_unfinished_is_refused(write, rest, message):
+    path = write(f"P = {{0: 0}}\n{rest}")
+    with pytest.raises(InputError, match=message):
+        load_object(f"{path}:P", as_data=True)
 
 
 def test_notebook_with_magics_points_at_the_cell(write):
@@ -100,7 +134,7 @@ def test_notebook_with_magics_points_at_the_cell(write):
     ]
     cells = [{"cell_type": "code", "source": text.splitlines(True)} for text in [*sources, "%time x = f()"]]
     path = write(json.dumps({"cells": cells}), "book.ipynb")
-    assert Script(f"{path}:f").load({"n": 2})() == 0.5
+    assert load_object(f"{path}:n") == 0
     with pytest.raises(InputError, match=r"(?s)ZeroDivisionError.*cell 3, line 3: return 1 / n"):
         load_object(f"{path}:x")
 
@@ -121,8 +155,7 @@ def test_modules_by_name(write):
 def test_a_neighbour_named_like_our_package(write):
     write("VALUE = 1", "harness.py")
     write("from harness import VALUE", "between.py")
-    path = write("from between import VALUE\nx = VALUE\ny = 2")
-    assert load_object(f"{path}:y") == 2
+    path = write("from between import VALUE\nx = VALUE")
     with pytest.raises(InputError, match=r"harness\.py clashes"):
         load_object(f"{path}:x")
 
