@@ -10,6 +10,7 @@ from tdcheck.paths import without_absolute_paths
 
 MOST_LINES = 10  # in a panel: as many as there are colors that can be told apart
 MOST_PANELS = 8
+_SELDOM_TELLING = "as", "seeds", "block"  # named only where two lines would otherwise read the same
 
 Varied: TypeAlias = Mapping[str, object]
 
@@ -39,9 +40,13 @@ def layout_of(settings: Sequence[Varied], against: str | None, split_by: Sequenc
         apart.append(together.pop(0))
 
     groups, panels = _grouped(lines, settings, apart), []
-    titles = names_of([{name: settings[group[0][0]][name] for name in apart} for group in groups])
-    for title, group in zip(titles, groups, strict=True):
-        names = names_of([{name: settings[line[0]][name] for name in together} for line in group])
+    firsts = [[settings[line[0]] for line in group] for group in groups]
+    # A setting that is the same throughout each panel belongs in the titles.
+    in_legends = [name for name in together if any(name in _differing(each) for each in firsts)]
+    in_titles = [name for name in others if name not in in_legends]
+    titles = names_of([_only(each[0], in_titles) for each in firsts])
+    for title, group, lines_settings in zip(titles, groups, firsts, strict=True):
+        names = names_of([_only(each, in_legends) for each in lines_settings])
         named = list(zip(names, group, strict=True))
         for first in range(0, len(named), MOST_LINES):
             panels.append(Panel(title, dict(named[first : first + MOST_LINES])))
@@ -65,9 +70,12 @@ def names_of(settings: Sequence[Varied]) -> list[str]:
 def _name(settings: Varied, brief: bool) -> str:
     if brief and settings.get("label"):
         return str(settings["label"])
-    if brief and "agent" in settings:
-        return label_of({name: value for name, value in settings.items() if name != "as"})
-    return label_of(settings)
+    telling = [name for name in settings if name not in _SELDOM_TELLING]
+    return label_of(_only(settings, telling) if brief and telling else settings)
+
+
+def _only(settings: Varied, names: Sequence[str]) -> Varied:
+    return {name: settings[name] for name in names}
 
 
 def _differing(settings: Sequence[Varied]) -> list[str]:

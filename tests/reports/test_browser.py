@@ -33,6 +33,7 @@ onload = () => document.body.textContent = JSON.stringify(frames().map(frame => 
 </script>"""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
 def test_each_page_fits_and_shows_its_verdict_and_plots(ran, tmp_path):
     shown = [(ran(name).page, width) for name in COMMANDS for width in (1280, 360)]
