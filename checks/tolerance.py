@@ -35,9 +35,8 @@ SHARE_OF_RIVAL_GAP = 0.4  # Under a half, so that no table is near both.
 HEADROOM = 5  # A scale is at most this many times the values that it is for, so a table of zeros is far off.
 OUTSIZED = 10  # An entry this many times the problem's scale is judged by its own size.
 FAR_APART = 100  # Of two scales this far apart, the error allowed in the larger hides the smaller.
-# The least gap, as a share of an entry's scale, that makes a rival another limit. The first is well above the
-# error of the exact values. No affordable run shows less than the second, but a check of the updates does.
-DISTINCT, DISTINCT_IN_A_RUN = 1e-6, 0.002
+DISTINCT = 1e-6  # of an entry's value: a rival this far off is another limit, and not the solver's rounding
+DISTINCT_IN_A_RUN = 0.002  # of its scale: no affordable run shows less, though a check of the updates does
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,12 +103,15 @@ def goal_of(
     """
     judged = judged_entries(experiment) if judged is None else judged
     scale, scales = scales_of(experiment.seen, limit, judged)
-    gaps: dict[Rival, float] = {}
+    if updates_checked:
+        alike = DISTINCT_IN_A_RUN * scales[judged]
+    else:
+        alike = DISTINCT * (abs(limit.values[judged]) + smallest_reward(experiment.seen))
+    gaps: dict[Rival, float] = {}  # the largest, as a share of its entry's scale
     for name, values in dict(_rival_limits(experiment, judged)).items():
         distance = abs(values - limit.values)[judged]
-        gap = float((distance / scales[judged]).max())
-        if gap > (DISTINCT_IN_A_RUN if updates_checked else DISTINCT):
-            gaps[Rival(name, float(distance.max()), values)] = gap
+        if (distance > alike).any():
+            gaps[Rival(name, float(distance.max()), values)] = float((distance / scales[judged]).max())
     if tolerance is not None:
         return Goal(limit, judged, tuple(gaps), scale, scales, tolerance, np.full(judged.shape, tolerance))
     if share is None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from checks.baseline.comparing import compare
 from checks.baseline.files import read_baseline, require_free, write_baseline
-from checks.baseline.measuring import goal_for, measure, task_of, yardstick_for
+from checks.baseline.measuring import goal_for, measure, moments_of, task_of, yardstick_for
 from checks.baseline.results import Baseline, Regression, Task
 from checks.replay import replay_command
 from checks.statistics import RISK
@@ -76,6 +76,9 @@ def check_baseline(
     if not 0 < require_number("risk", risk) < 1:
         raise InputError(f"risk must be between 0 and 1, not {risk!r}")
     baseline, goal = read_baseline(Path(path)), goal_for(experiment)
+    overlooks = _overlooks_entries(baseline, goal)
+    if overlooks:
+        goal = replace(goal, scale=_stored_scale(baseline, goal))
     with within(path):
         _require_comparable(baseline, task_of(experiment, goal), steps, seeds)
         if 1 + margin >= baseline.fall:
@@ -95,7 +98,7 @@ def check_baseline(
     if updates.verdict is Verdict.FAIL:
         notes = (*updates.notes, *result.notes)
         return replace(result, verdict=Verdict.FAIL, summary=updates.summary, notes=notes)
-    if result and _overlooks_entries(baseline, goal):
+    if result and overlooks:
         summary = "This baseline measures only the largest values, so it cannot show that all is well."
         note = Note("old-baseline", "Save a new one, which measures each entry at its own scale.")
         return replace(result, verdict=Verdict.INCONCLUSIVE, summary=summary, notes=(note, *result.notes))
@@ -106,6 +109,13 @@ def _overlooks_entries(baseline: Baseline, goal: Goal) -> bool:
     """Whether a baseline of version 1, with one scale for all entries, would hide the errors of some."""
     scales = goal.scales[goal.judged]
     return not baseline.yardstick.own_scales and bool(scales.max() > FAR_APART * scales.min())
+
+
+def _stored_scale(baseline: Baseline, goal: Goal) -> float:
+    """The unit of its errors, which a huge penalty could set in version 1. Its moments are in that unit."""
+    _, now = moments_of(goal)
+    _, then = baseline.task.moments
+    return goal.scale * now / then if then > 0 else goal.scale
 
 
 def assert_no_slower(

@@ -62,15 +62,20 @@ def without_folders(settings: dict[str, object]) -> dict[str, object]:
 
 
 def task_of(experiment: Experiment, goal: Goal) -> Task:
-    values = goal.limit.values[goal.judged]
     return Task(
         mdp_digest(experiment.seen, np.float32),
         experiment.gamma,
         experiment.time_limit,
         goal.limit.name,
-        len(values),
-        (float(values.mean() / goal.scale), float(np.sqrt(((values / goal.scale) ** 2).mean()))),
+        int(goal.judged.sum()),
+        moments_of(goal),
     )
+
+
+def moments_of(goal: Goal) -> tuple[float, float]:
+    """The limit's mean and root mean square, in units of the problem's scale."""
+    values = goal.limit.values[goal.judged] / goal.scale
+    return float(values.mean()), float(np.sqrt((values**2).mean()))
 
 
 def _errors(goal: Goal, yardstick: Yardstick, tables: Floats) -> Floats:
