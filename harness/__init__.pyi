@@ -1,4 +1,6 @@
 from .custom import custom_rule as custom_rule
+from .episodes import Episodes as Episodes
+from .episodes import run_episodes as run_episodes
 from .experiment import Experiment as Experiment
 from .experiment import Learner as Learner
 from .export import export_trace as export_trace

@@ -11,13 +11,16 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from harness.core.agents import ActionValues, StateValues
+from harness.core.agents import OneStep
+from harness.core.arrays import Reals
+from harness.core.draws import BlockStream, Purpose, below
+from harness.core.steps import Step
 from harness.core.tables import Table
 from harness.experiment import Experiment, Learner
 from harness.policies import EpsilonGreedy, Fixed
 from harness.protocol import AgentFactory, Setup, Transition
-from harness.rules import RULES, Rule
-from mdps.arrays import Floats
+from harness.rules import RULES, Rule, Tag
+from mdps.arrays import Floats, Ints
 from mdps.errors import InputError, look_up
 from mdps.usercode import load_object
 
@@ -58,7 +61,7 @@ class UserRule:
     learns_v: bool
 
     def __call__(
-        self, agent: ActionValues, reward: float, discount: float, next_state: int, next_action: int
+        self, agent: OneStep, reward: float, discount: float, next_state: int, next_action: int
     ) -> float:
         try:
             return float(
@@ -75,7 +78,7 @@ def custom_rule(target: UserTarget, *, like: str) -> Rule:
     It may draw random numbers, but must keep no state between calls; for that, write an agent.
     """
     model = look_up("learner", like, RULES)
-    if model.agent not in (ActionValues, StateValues):
+    if model.episodic or Tag.TWO_TABLES in model.tags:
         raise InputError(f"{model.name} has more than a one-step target; give your own as an agent object")
     return replace(model, target=UserRule(target, model.learns_v), compilable=False)
 
@@ -112,26 +115,26 @@ class GlobalDraws:
 
 
 class UserAgent:
-    """Gives an `Agent` the methods of a built-in one, and checks what it returns."""
+    """Gives an `Agent` the methods of a built-in one, and checks what it returns.
 
-    def __init__(self, experiment: Experiment, seed: int) -> None:
-        seen, behavior, policy = experiment.seen, experiment.behavior, experiment.policy
-        self._available, self._learns_v = seen.available.tolist(), experiment.rule.learns_v
-        self._states = seen.states
-        self.visits = np.zeros(experiment.entries.shape, dtype=np.int64)
-        self.on_write: Callable[[int, int, float], None] | None = None
-        setup = Setup(
-            seen.n_states,
+    `measured`, if given, is filled with the agent's table at the end of each episode.
+    """
+
+    def __init__(self, experiment: Experiment, keys: Ints, measured: Reals | None) -> None:
+        seen = experiment.seen
+        self._allowed = [np.flatnonzero(row).tolist() for row in seen.available]
+        self._available, self._states = seen.available.tolist(), seen.states
+        self._learns_v, self._shape, self._width = (
+            experiment.rule.learns_v,
+            experiment.entries.shape,
             seen.n_actions,
-            alpha=experiment.alpha.first,
-            gamma=experiment.discount,
-            epsilon=behavior.epsilon.first if isinstance(behavior, EpsilonGreedy) else None,
-            policy=policy.probabilities.copy() if isinstance(policy, Fixed) else None,
-            behavior=behavior.probabilities.copy() if isinstance(behavior, Fixed) else None,
-            seed=seed,
-            available=seen.available,
         )
+        self._start_draws = BlockStream.of(keys[Purpose.BEHAVIOR]) if experiment.exploring_starts else None
+        self._measured = measured
+        self.visits = [0] * experiment.entries.size
+        self.on_write: Callable[[int, int, float], None] | None = None
         factory = cast(AgentFactory, experiment.learner.agent)
+        setup = _setup(experiment, int(keys[Purpose.USER]) % 2**32)
         try:
             self._agent = factory(setup)
         except (Exception, SystemExit) as error:
@@ -146,37 +149,67 @@ class UserAgent:
             action = self._agent.choose(state)
         except (Exception, SystemExit) as error:
             raise _blame(error, "your agent's choose") from error
-        row = self._available[state]
-        if not (isinstance(action, int | Integral) and 0 <= action < len(row) and row[action]):
+        whole = type(action) is int or isinstance(action, Integral)  # the first test is ten times as fast
+        if not (whole and 0 <= action < self._width and self._available[state][action]):
             raise InputError(
                 f"your agent chose {action!r} in state {state} ({self._states[state]}), which has no such "
-                f"action; setup.available allows {np.flatnonzero(row).tolist()}"
+                f"action; setup.available allows {self._allowed[state]}"
             )
         return int(action)
 
-    def update(
-        self, state: int, action: int, reward: float, discount: float,
-        next_state: int, next_action: int, terminated: bool, truncated: bool,
-    ) -> None:  # fmt: skip
+    def choose_first(self, state: int) -> int:
+        if self._start_draws is None:
+            return self.choose(state)
+        allowed: list[int] = self._allowed[state]
+        return allowed[below(len(allowed), self._start_draws.draw())]
+
+    def update(self, step: Step) -> None:
+        state, action, reward, discount, next_state, next_action, terminated, truncated, ticks = step
+        # Calling the class would take longer than the update of many an agent.
+        told = tuple.__new__(
+            Transition, (state, action, reward, next_state, next_action, terminated, truncated)
+        )
+        told.discount, told.ticks = discount, ticks
         try:
-            self._agent.update(
-                Transition(state, action, reward, next_state, next_action, terminated, truncated)
-            )
+            self._agent.update(told)
         except (Exception, SystemExit) as error:
             raise _blame(error, "your agent's update") from error
-        entry = state if self._learns_v else (state, action)
+        entry = state if self._learns_v else state * self._width + action
         self.visits[entry] += 1
         if self.on_write:
-            self.on_write(state, 0 if self._learns_v else action, float(self.values()[entry]))
+            self.on_write(state, 0 if self._learns_v else action, float(self.values().flat[entry]))
+
+    def end_sequence(self) -> None:
+        """The agent can see for itself that a step does not begin where the last one ended."""
 
     def finish(self) -> None:
-        """The last transition has already told the agent."""
+        if self._measured is not None:
+            self._measured[:] = self.values().ravel().tolist()
 
     def values(self) -> Floats:
         try:
             values = np.array(self._agent.table(), dtype=float)
         except (Exception, SystemExit) as error:
             raise _blame(error, "reading your agent's table") from error
-        if values.shape != self.visits.shape:
-            raise InputError(f"your agent's table has shape {values.shape}, not {self.visits.shape}")
+        if values.shape != self._shape:
+            raise InputError(f"your agent's table has shape {values.shape}, not {self._shape}")
         return values
+
+
+def _setup(experiment: Experiment, seed: int) -> Setup:
+    seen, behavior, policy = experiment.seen, experiment.behavior, experiment.policy
+    return Setup(
+        seen.n_states,
+        seen.n_actions,
+        alpha=experiment.alpha.first,
+        gamma=experiment.discount,
+        epsilon=behavior.epsilon.first if isinstance(behavior, EpsilonGreedy) else None,
+        policy=policy.probabilities.copy() if isinstance(policy, Fixed) else None,
+        behavior=behavior.probabilities.copy() if isinstance(behavior, Fixed) else None,
+        seed=seed,
+        available=seen.available,
+        cycle=experiment.timing.cycle,
+        states=seen.states,
+        actions=seen.actions,
+        parameters=dict(experiment.parameters),
+    )

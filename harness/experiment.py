@@ -1,20 +1,22 @@
 """A learner's settings, and an experiment: a learner on an MDP, in an order, with a timing."""
 
-from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import mdps
-from harness.orders import MAX_LAG, Order, as_order
+from harness.orders import MAX_LAG, Order, Phase, as_order
 from harness.policies import EpsilonGreedy, Fixed, Policy, PolicyLike, Softmax, as_policy
 from harness.protocol import AgentFactory
-from harness.rules import RULES, Aim, Rule
+from harness.rules import RULES, Aim, Rule, Tag, learners_with
 from harness.schedules import Schedule, ScheduleLike, as_schedule
 from harness.timing import Timing
 from mdps.arrays import Bools, Floats
+from mdps.durations import reaction_chances
 from mdps.errors import InputError, look_up, require_count, require_fraction, unknown
 from mdps.model import MDP
 
@@ -23,23 +25,55 @@ DEFAULT_USER_ALPHA = 0.1
 DEFAULT_TIME_LIMIT = 1000  # for a learner that waits for episodes to end
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Learner:
-    """A rule and its settings. Those left out take the rule's defaults."""
+    """A rule and its settings. Those left out take the rule's defaults.
+
+    The rule's own parameters are keywords too, as in `Learner("td-lambda", lambda_=0.9)`.
+    """
 
     rule: str | Rule
-    _: KW_ONLY
-    alpha: ScheduleLike | None = None
-    epsilon: ScheduleLike | None = None
+    alpha: ScheduleLike | None
+    epsilon: ScheduleLike | None
     """Short for `behavior="epsilon-greedy:E"`."""
-    policy: PolicyLike | None = None
+    policy: PolicyLike | None
     """π, whose values are learned."""
-    behavior: PolicyLike | None = None
+    behavior: PolicyLike | None
     """μ, which picks the actions."""
-    init: ArrayLike = 0.0
-    first_visit: bool = False
-    agent: AgentFactory | None = None
+    init: ArrayLike
+    random_starts: bool | None
+    """Begin each episode in any state that can be reached. None is no, but leaves `converge` free to."""
+    agent: AgentFactory | None
     """Your own agent, run in place of the built-in one. `rule` says what it is meant to be."""
+    parameters: Mapping[str, Any]
+    """Those of the rule's own that were given."""
+
+    def __init__(
+        self,
+        rule: str | Rule,
+        *,
+        alpha: ScheduleLike | None = None,
+        epsilon: ScheduleLike | None = None,
+        policy: PolicyLike | None = None,
+        behavior: PolicyLike | None = None,
+        init: ArrayLike = 0.0,
+        random_starts: bool | None = None,
+        agent: AgentFactory | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        **named: Any,
+    ) -> None:
+        given = {name.rstrip("_"): value for name, value in {**(parameters or {}), **named}.items()}
+        vars(self).update(
+            rule=rule,
+            alpha=alpha,
+            epsilon=epsilon,
+            policy=policy,
+            behavior=behavior,
+            init=init,
+            random_starts=random_starts,
+            agent=agent,
+            parameters={name: value for name, value in given.items() if value is not None},
+        )
 
     @property
     def fused(self) -> bool:
@@ -57,7 +91,11 @@ class Experiment:
     order: Order
     timing: Timing
     time_limit: int | None
-    """The most steps in an episode; in a world that does not wait, a step is a cycle."""
+    """The most steps in an episode; in a real-time environment, a step is a cycle."""
+    given_order: str = field(repr=False)
+    given_time_limit: int | None = field(repr=False)
+    parameters: Mapping[str, Any] = field(repr=False)
+    """The value of each of the rule's own parameters."""
     rule: Rule = field(repr=False)
     alpha: Schedule = field(repr=False)
     behavior: Policy = field(repr=False)
@@ -86,7 +124,7 @@ class Experiment:
         )
         if rule.episodic and learner.agent is None:
             keep(order=replace(self.order, lag=None))
-        keep(_given={"order": order, "time_limit": time_limit})
+        keep(given_order=order, given_time_limit=time_limit, parameters=_parameters(rule, learner.parameters))
         alpha = DEFAULT_USER_ALPHA if learner.agent else DEFAULT_ALPHA
         keep(alpha=as_schedule(alpha if learner.alpha is None else learner.alpha, "alpha", zero=False))
         self._check_timing()
@@ -99,14 +137,81 @@ class Experiment:
 
     def changed(self, **changes: Any) -> "Experiment":
         """A copy with other settings, whether they are the experiment's or its learner's."""
-        given = {"mdp": self.mdp, "gamma": self.gamma, "timing": self.timing, **vars(self)["_given"]}
+        given: dict[str, Any] = {"mdp": self.mdp, "gamma": self.gamma, "timing": self.timing}
+        given |= {"order": self.given_order, "time_limit": self.given_time_limit}
         given.update({name: changes.pop(name) for name in list(changes) if name in given})
         return Experiment(learner=replace(changes.pop("learner", self.learner), **changes), **given)
 
     @property
     def reaction(self) -> int:
-        """Ticks from an observation until its action lands."""
-        return self.timing.reaction(self.order)
+        """Ticks from an observation until its action lands. A random duration counts at its median."""
+        work = self._work()[0]
+        return sum(map(self.typical, ["observation_delay", *work, "action_delay"]))
+
+    @property
+    def busy(self) -> int:
+        """Ticks of the actor's work in each step. A random duration counts at its median."""
+        return sum(map(self.typical, self.timing.spent(self.order)))
+
+    def _work(self) -> tuple[list[Phase], list[Phase]]:
+        """The phases that the actor pays for until it has acted, and those after."""
+        phases = self.timing.spent(self.order)
+        acted = phases.index(Phase.ACT) + 1
+        return phases[:acted], phases[acted:]
+
+    @property
+    def updates_per_step(self) -> int:
+        """How many times a step pays the update cost: once, and once more for each planning update."""
+        return self.rule.agent.updates_per_step(self.parameters)
+
+    @property
+    def writes_per_update(self) -> int:
+        """The most entries that handing on one step can write."""
+        if Tag.LONG_RETURNS not in self.rule.tags or self.learner.agent:
+            return self.updates_per_step
+        if Tag.N_STEP in self.rule.tags:
+            return int(self.parameters["n"])
+        return int(self.entries.sum())
+
+    def repeats(self, duration: str) -> int:
+        """How often one of the timing's durations occurs in a step."""
+        return self.updates_per_step if duration == Phase.UPDATE else 1
+
+    def typical(self, duration: str) -> int:
+        """The ticks of a step that go to one of the timing's durations. A random one counts at its median."""
+        return self.repeats(duration) * self.timing.typical(duration)
+
+    @property
+    def lag(self) -> int:
+        """The most steps that an update is held back."""
+        return (self.time_limit or 0) if self.order.lag is None else self.order.lag
+
+    @property
+    def runs_user_code(self) -> bool:
+        return self.learner.agent is not None or not self.rule.compilable
+
+    @property
+    def improves_by_episode(self) -> bool:
+        """Whether a policy reads the table as it stood when the episode began."""
+        return any(isinstance(p, EpsilonGreedy) and p.episodic for p in (self.behavior, self.policy))
+
+    @property
+    def exploring_starts(self) -> bool:
+        """Whether each episode's first action is random, as well as its first state."""
+        return bool(self.parameters.get("exploring_starts"))
+
+    @property
+    def random_starts(self) -> bool:
+        return bool(self.learner.random_starts) or self.exploring_starts
+
+    @cached_property
+    def start(self) -> Floats:
+        """[state of the MDP]: the probability that an episode begins there."""
+        if not self.random_starts:
+            return self.mdp.start
+        follows = isinstance(self.behavior, Fixed) and self.timing.cycle is None and not self.exploring_starts
+        reached = self.mdp.reachable(cast(Fixed, self.behavior).probabilities if follows else None)
+        return np.asarray(reached / reached.sum())
 
     @property
     def discount(self) -> float:
@@ -123,10 +228,30 @@ class Experiment:
         return self.mdp.actions.index(idle)
 
     @cached_property
+    def _real_time_model(self) -> tuple["mdps.Delayed", str | None]:
+        timing, cycle = self.timing, require_count("cycle", self.timing.cycle)
+        build = partial(mdps.delayed, self.mdp, self.gamma, cycle=cycle, idle=self.idle)
+        if timing.fixed:
+            return build(reaction=self.reaction), None
+        before, after = (
+            [getattr(timing, phase) for phase in phases for _ in range(self.repeats(phase))]
+            for phases in self._work()
+        )
+        try:
+            chances = reaction_chances(cycle, timing.observation_delay, before, after, timing.action_delay)
+            return build(reaction=chances), None
+        except InputError as error:
+            return build(reaction=self.reaction), str(error)
+
+    @property
     def delayed(self) -> "mdps.Delayed":
-        """The exact MDP of a world that does not wait, at this reaction time."""
-        cycle = require_count("cycle", self.timing.cycle)
-        return mdps.delayed(self.mdp, self.gamma, cycle=cycle, reaction=self.reaction, idle=self.idle)
+        """The exact MDP of a real-time environment; if it has none, that of the median reaction time."""
+        return self._real_time_model[0]
+
+    @property
+    def why_inexact(self) -> str | None:
+        """Why the agent's steps follow no MDP that can be solved; None if they follow one."""
+        return None if self.timing.cycle is None else self._real_time_model[1]
 
     @property
     def seen(self) -> MDP:
@@ -172,16 +297,17 @@ class Experiment:
             raise InputError(
                 f"{rule.name} follows the policy that it learns; give a policy or a behavior, not both"
             )
+        if behavior is None and policy is None and self.exploring_starts:
+            return "greedy", None
         if (behavior is None and policy is None) or (rule.behavior and rule.policy):
             return rule.behavior if behavior is None else behavior, rule.policy if policy is None else policy
         return behavior, policy
 
     def _time_limit(self, given: int | None) -> int | None:
-        episodic = any(isinstance(p, EpsilonGreedy) and p.episodic for p in (self.behavior, self.policy))
         if given is None and self.mdp.time_limit is not None:
             given = -(-self.mdp.time_limit // (self.timing.cycle or 1))
         if given is None:
-            return DEFAULT_TIME_LIMIT if episodic or self.order.lag is None else None
+            return DEFAULT_TIME_LIMIT if self.improves_by_episode or self.order.lag is None else None
         return require_count("time_limit", given, 1, MAX_LAG if self.order.lag is None else 10**12)
 
     def _check_policies(self) -> None:
@@ -210,15 +336,24 @@ class Experiment:
             raise InputError(f"{self.rule.name} learns from whole episodes, so it cannot run behind a queue")
         if timing.cycle is None:
             return
-        phases = timing.spent(self.order)
-        if timing.fixed and (cost := sum(map(timing.typical, phases))) > timing.cycle:
-            raise InputError(f"{' + '.join(phases)} cost {cost} ticks, more than the cycle of {timing.cycle}")
+        if timing.fixed and self.busy > timing.cycle:
+            work = [
+                phase if self.repeats(phase) == 1 else f"{self.repeats(phase)} × {phase}"
+                for phase in timing.spent(self.order)
+            ]
+            raise InputError(
+                f"{' + '.join(work)} cost {self.busy} ticks, more than the cycle of {timing.cycle}"
+            )
         self.delayed  # noqa: B018  # refuses a held action that could be unavailable, and too long a delay
 
     def _check_learner(self) -> None:
         self.init  # noqa: B018
-        if self.learner.first_visit and not self.rule.episodic:
-            raise InputError(f"first_visit applies to Monte Carlo, not to {self.rule.name}")
+        if not isinstance(self.learner.random_starts, bool | None):
+            raise InputError(f"random_starts must be true or false, not {self.learner.random_starts!r}")
+        if self.exploring_starts and self.learner.random_starts is False:
+            raise InputError(
+                "exploring starts begin in a random state, so random starts cannot be turned off"
+            )
         if self.learner.agent is None:
             return
         if self.learner.fused and (self.order != as_order("update-first", False) or self.timing.queue):
@@ -229,5 +364,17 @@ class Experiment:
             raise InputError(
                 "your own agent can be told an epsilon or a fixed behavior, but not a temperature"
             )
-        if self.init.any() or self.learner.first_visit or self.timing.sync > 1:
-            raise InputError("your own agent keeps its own table, so init, first_visit and sync do not apply")
+        if self.init.any() or self.timing.sync > 1:
+            raise InputError("your own agent keeps its own table, so init and sync do not apply")
+
+
+def _parameters(rule: Rule, given: Mapping[str, Any]) -> dict[str, Any]:
+    own = {parameter.name: parameter for parameter in rule.parameters}
+    for name, value in given.items():
+        if name in own:
+            continue
+        if not (others := learners_with(name)):
+            raise unknown("setting", name, [*own, *(setting.name for setting in fields(Learner))])
+        if value is not False:  # a flag that is off asks for nothing
+            raise InputError(f"{name} does not apply to {rule.name}; it is for {', '.join(others)}")
+    return {name: parameter.checked(given.get(name, parameter.default)) for name, parameter in own.items()}

@@ -9,13 +9,12 @@ from typing import Any, TypeAlias
 
 from harness.experiment import Experiment
 from harness.runs import Result
-from harness.trace import KINDS, Event
+from harness.trace import ARRIVALS, KINDS, Event
 from mdps.errors import InputError
 from mdps.files import replacing
 
 FORMAT, VERSION = "tdcheck-trace", 1
 TICK = 1000  # microseconds, the Chrome format's unit, so that a viewer's milliseconds are ticks
-IN_FLIGHT = ("deliver", "overtaken", "drop")
 
 Record: TypeAlias = dict[str, Any]
 Run: TypeAlias = tuple[str, int, Iterator[Record]]
@@ -92,7 +91,7 @@ def _chrome_process(process: int, setting: str, run: int, records: Iterator[Reco
         end, length = TICK * record["tick"], TICK * record["duration"]
         place = {"pid": process, "tid": threads[record["who"]], "cat": record["who"]}
         event = {**place, "name": record["kind"], "args": record}
-        if length and record["kind"] not in IN_FLIGHT:
+        if length and record["kind"] not in ARRIVALS:
             yield {"ph": "X", "ts": end - length, "dur": length, **event}
             continue
         yield {"ph": "i", "ts": end, "s": "t", **event}

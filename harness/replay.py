@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harness.assembly import assemble
-from harness.core.agents import NO_ACTION, ActionValues
-from harness.core.cells import Reals, Whole, shared
+from harness.core.agents import OneStep
+from harness.core.arrays import Reals, Whole, shared
 from harness.core.draws import stream_keys
+from harness.core.steps import NO_ACTION, Step
 from harness.engines.lists import on_lists
 from harness.experiment import Experiment
-from harness.policies import EpsilonGreedy
 from harness.runs import WORTH_COMPILING
+from harness.tags import Tag
 from mdps.arrays import Floats
 from mdps.errors import InputError, require_count
 from mdps.logs import Log
 
 if TYPE_CHECKING:
-    from harness.engines.arena import Arena
+    from harness.engines.compiled.memory import Arena
 
 
 @dataclass(slots=True)
@@ -30,7 +31,7 @@ class Playback:
     1/passes; and going backwards carries a reward to the start of its episode in one pass.
     """
 
-    agent: ActionValues
+    agent: OneStep
     state: Whole
     action: Whole
     reward: Reals
@@ -48,7 +49,17 @@ class Playback:
         terminated, ended = self.terminated[row] > 0, self.ended[row] > 0
         truncated = ended and not terminated
         self.agent.update(
-            state, action, self.reward[row], self.discount, next_state, NO_ACTION, terminated, truncated
+            Step(
+                state,
+                action,
+                self.reward[row],
+                self.discount,
+                next_state,
+                NO_ACTION,
+                terminated,
+                truncated,
+                1,
+            )
         )
         if ended:
             self.agent.finish()
@@ -67,9 +78,10 @@ class Replay:
     """
 
     def __init__(self, log: Log, experiment: Experiment, seed: int = 0) -> None:
-        rule, policy = experiment.rule, experiment.policy
-        episodic = isinstance(policy, EpsilonGreedy) and policy.episodic
-        if rule.needs_next_action or rule.learns_v or episodic or experiment.learner.agent:
+        rule = experiment.rule
+        # A row has no next action, and the rows do not come in the order of their episodes.
+        unfit = rule.tags & {Tag.NEXT_ACTION, Tag.STATE_VALUES, Tag.LONG_RETURNS, Tag.PLANNING}
+        if unfit or experiment.improves_by_episode or experiment.learner.agent:
             raise InputError(f"{rule.name} cannot learn from a log here; use q-learning or expected-sarsa")
         if (experiment.mdp.states, experiment.mdp.actions) != (log.states, log.actions):
             raise InputError("the log and the MDP have different labels; load it with load_log(path, mdp)")
@@ -100,8 +112,8 @@ class Replay:
                 self._lists.step()
             return
 
-        from harness.engines.arena import Arena
-        from harness.engines.compiled import drive
+        from harness.engines.compiled.engine import drive
+        from harness.engines.compiled.memory import Arena
 
         if self._arena is None:  # it starts afresh, and so repeats the little that was done on lists
             self._arena, steps = Arena(self._playback, self._keys[None]), total

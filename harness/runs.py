@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
+from harness.assembly import Logging
 from harness.core.draws import stream_keys
 from harness.experiment import Experiment
 from harness.trace import Trace
@@ -16,13 +18,14 @@ from mdps.wording import counted
 
 if TYPE_CHECKING:
     from harness.engines.compiled import CompiledEngine
-    from harness.engines.simulated import SimPyEngine
+    from harness.engines.simpy.engine import SimPyEngine
 
 Engine: TypeAlias = Literal["auto", "simpy", "compiled"]
 
 MAX_SEEDS = 100_000
 MAX_CELLS = 100_000_000  # table entries and held-back steps, over all seeds
 MAX_TRACED_STEPS = 2_000_000
+MAX_COMPILED_QUEUE = 10_000  # steps; compiled code must set the whole queue aside for every seed
 WORTH_COMPILING = 200_000  # steps; SimPy is through fewer before Numba has loaded
 
 
@@ -36,7 +39,7 @@ class Result:
     tables: Floats
     """[seed, state, action], or [seed, state] for a learner of v. NaN where there is no such entry."""
     visits: Ints
-    """How often each entry was updated."""
+    """How often each entry was updated for a step of its own; traces and planning add nothing."""
     episodes: Ints
     total_reward: Floats
     """Summed over the finished episodes, as is `total_return`, their discounted return."""
@@ -64,14 +67,18 @@ def require_engine(experiment: Experiment, engine: Engine, trace: bool = False) 
         raise unknown("engine", engine, get_args(Engine))
     needs_simpy = {
         "a trace": trace,
-        "your own rule or agent": experiment.learner.agent is not None or not experiment.rule.compilable,
+        "your own rule or agent": experiment.runs_user_code,
         "a random cost or delay": not experiment.timing.fixed,
-        "a learner behind a queue": experiment.timing.queue is not None,
+        f"a queue of over {MAX_COMPILED_QUEUE:,}": (experiment.timing.queue or 0) > MAX_COMPILED_QUEUE,
     }
     reason = next((reason for reason, applies in needs_simpy.items() if applies), None)
     if engine == "compiled" and reason:
         raise InputError(f"{reason} needs the simpy engine")
     return "simpy" if engine == "simpy" or reason else "compiled"
+
+
+def seed_count(seeds: int | range) -> int:
+    return require_count("seeds", len(seeds) if isinstance(seeds, range) else seeds, 1, MAX_SEEDS)
 
 
 def cores() -> int:
@@ -95,12 +102,13 @@ class Runs:
         workers: int | None = None,
         trace: bool = False,
         returns: bool = True,
+        logging: Logging | None = None,
     ) -> None:
-        count = require_count("seeds", len(seeds) if isinstance(seeds, range) else seeds, 1, MAX_SEEDS)
+        count = seed_count(seeds)
         require_count("seed", seed, 0, 2**64)
         workers = cores() if workers is None else require_count("workers", workers, 1, 1024)
-        held = experiment.time_limit if experiment.order.lag is None else experiment.order.lag
-        if (cells := count * (experiment.entries.size + (held or 0))) > MAX_CELLS:
+        held = experiment.lag + experiment.parameters.get("n", 0)
+        if (cells := count * (experiment.entries.size + held)) > MAX_CELLS:
             raise InputError(f"{count} seeds need {cells:,} table entries, over the limit of {MAX_CELLS:,}")
         engine = require_engine(experiment, engine, trace)
 
@@ -113,11 +121,11 @@ class Runs:
         if self.engine == "compiled":
             from harness.engines import compiled
 
-            self._engine = compiled.CompiledEngine(experiment, keys, returns, workers)
+            self._engine = compiled.CompiledEngine(experiment, keys, returns, workers, logging)
         else:
-            from harness.engines import simulated
+            from harness.engines.simpy import engine as simpy
 
-            self._engine = simulated.SimPyEngine(experiment, keys, trace, returns)
+            self._engine = simpy.SimPyEngine(experiment, keys, trace, returns, logging)
 
     def prepare(self, steps: int) -> None:
         """Say how long the run is going to be. A long one is worth a faster kernel from its first step."""
@@ -138,6 +146,10 @@ class Runs:
         entries = self.experiment.entries
         return np.where(entries, self._engine.values().reshape(-1, *entries.shape), np.nan)
 
+    def tally(self, name: str) -> NDArray[Any]:
+        """[seed, ...]: one field of each seed's `Tally` or `EpisodeLog`."""
+        return self._engine.tally(name)
+
     def result(self) -> Result:
         engine, shape = self._engine, self.experiment.entries.shape
         total_reward, total_return = (
@@ -150,7 +162,7 @@ class Runs:
             self.steps,
             self.tables(),
             engine.visits().reshape(self.seeds, *shape, -1).sum(axis=-1),
-            engine.tally("episodes").astype(np.int64) * self._returns,
+            engine.tally("episodes").astype(np.int64) if self._returns else np.zeros(self.seeds, np.int64),
             total_reward,
             total_return,
             None if engine.traces is None else tuple(map(tuple, engine.traces)),
@@ -173,8 +185,9 @@ def run(
     trace: bool = False,
 ) -> Result:
     """Take `steps` steps on each seed."""
-    count = len(seeds) if isinstance(seeds, range) else require_count("seeds", seeds, 1, MAX_SEEDS)
-    engine = engine_for(engine, require_count("steps", steps) * count)
+    engine = engine_for(
+        engine, require_count("steps", steps) * seed_count(seeds) * experiment.updates_per_step
+    )
     runs = Runs(experiment, seeds=seeds, seed=seed, engine=engine, workers=workers, trace=trace)
     runs.advance(steps)
     return runs.result()

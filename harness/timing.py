@@ -1,23 +1,26 @@
 """What each phase costs, how late messages arrive, and whether the world waits."""
 
-import ast
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from harness.core.draws import SPAN, blocks
 from harness.orders import Order, Phase
-from mdps.errors import InputError, require_count, unknown
+from mdps.durations import MAX_TICKS as MAX_TICKS
+from mdps.durations import Ticks, distribution
+from mdps.errors import InputError, require_count
 
-MAX_TICKS = 100_000
 DURATIONS = ("observe", "choose", "act", "update", "observation_delay", "action_delay")
 
-Ticks: TypeAlias = Any  # a whole number, a frozen SciPy distribution, or its name: "poisson(2)"
+
+def option_for(name: str) -> str:
+    """What the command line and experiment files call a field of `Timing`."""
+    return f"{name}_cost" if name in tuple(Phase) else name
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Timing:
     """Durations in ticks. A draw from a distribution is rounded up, and a negative one counts as zero."""
 
     cycle: int | None = None
-    """Ticks between observations in a world that does not wait. None is a world that waits."""
+    """Ticks between observations in a real-time environment. None is a world that waits for the agent."""
     observe: Ticks = 0
     choose: Ticks = 0
     act: Ticks = 0
@@ -49,7 +52,7 @@ class Timing:
             if isinstance(given, Real):
                 require_count(name, given, 0, MAX_TICKS)
             else:
-                _distribution(name, given)
+                distribution(name, given)
         if self.cycle is not None:
             require_count("cycle", self.cycle, 1, MAX_TICKS)
         if self.queue is not None:
@@ -59,7 +62,7 @@ class Timing:
                 "sync refreshes the table of an actor whose learner runs apart, so it needs a queue"
             )
         if self.cycle is None and (self.blind or self.idle != 0):
-            raise InputError("blind and idle apply to a world that does not wait, so they need a cycle")
+            raise InputError("blind and idle apply to a real-time environment, so they need a cycle")
 
     @property
     def fixed(self) -> bool:
@@ -70,53 +73,20 @@ class Timing:
         apart = self.queue is not None or order.lag is None
         return [phase for phase in order.phases if not (apart and phase is Phase.UPDATE)]
 
-    def reaction(self, order: Order) -> int:
-        """Ticks from an observation until its action lands. A random duration counts at its median."""
-        phases = self.spent(order)
-        return sum(
-            map(self.typical, ["observation_delay", *phases[: phases.index(Phase.ACT) + 1], "action_delay"])
-        )
-
     def typical(self, name: str) -> int:
         given = getattr(self, name)
-        ticks: Any = given if isinstance(given, Real) else _distribution(name, given).median()
+        ticks: Any = given if isinstance(given, Real) else distribution(name, given).median()
         return max(0, math.ceil(float(ticks)))
 
-    def durations(self, name: str, key: int) -> Callable[[], int] | None:
-        """A source of successive durations; None when they are all zero."""
+    def durations(self, name: str, key: int, repeats: int = 1) -> Callable[[], int] | None:
+        """A source of successive durations, each the sum of `repeats` draws; None when they are all zero."""
         given = getattr(self, name)
         if isinstance(given, Real):
-            return repeat(self.typical(name)).__next__ if given else None
-        quantile = _distribution(name, given).ppf
-        ticks = (
+            return repeat(repeats * self.typical(name)).__next__ if given else None
+        quantile = distribution(name, given).ppf
+        # An odd draw is never 0, whose quantile may lie outside the distribution.
+        drawn = (
             np.ceil(quantile((block | 1) / SPAN)).clip(0, MAX_TICKS).astype(int) for block in blocks(key)
         )
-        return chain.from_iterable(block.tolist() for block in ticks).__next__
-
-
-def _distribution(name: str, given: object) -> Any:
-    from scipy import stats
-
-    frozen: Any = given
-    try:
-        if isinstance(given, str):
-            call = ast.parse(given.strip()[:200], mode="eval").body
-            if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
-                raise ValueError
-            kinds = stats.rv_discrete | stats.rv_continuous
-            known = {key: value for key, value in vars(stats).items() if isinstance(value, kinds)}
-            if call.func.id not in known:
-                raise unknown(f"SciPy distribution for {name}", call.func.id, known)
-            options = {str(word.arg): float(ast.literal_eval(word.value)) for word in call.keywords}
-            family: Any = known[call.func.id]
-            frozen = family(*(float(ast.literal_eval(part)) for part in call.args), **options)
-        if not -MAX_TICKS <= float(frozen.median()) <= MAX_TICKS:
-            raise ValueError
-    except InputError:
-        raise
-    except (SyntaxError, ValueError, TypeError, AttributeError):
-        raise InputError(
-            f"{name} must be a whole number of ticks up to {MAX_TICKS:,}, or a SciPy distribution with valid "
-            f"parameters such as poisson(2), not {given!r}"
-        ) from None
-    return frozen
+        ticks = chain.from_iterable(block.tolist() for block in drawn)
+        return ticks.__next__ if repeats == 1 else lambda: sum(islice(ticks, repeats))

@@ -10,6 +10,9 @@ KINDS = {
     "learner": ("learn", "write", "sync", "overflow"),
     "world": ("deliver", "overtaken", "drop", "move"),
 }
+ARRIVALS = ("deliver", "overtaken", "drop")
+"""Every action that is sent ends in one of these, whose duration is its reaction time."""
+MAX_EVENTS = 15_000_000  # in one run; about two gigabytes
 
 
 class Event(NamedTuple):

@@ -1,12 +1,15 @@
 """The options that describe a learner and a timing, for each command that runs one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 from cyclopts import Parameter
 
+from harness import rules
 from harness.custom import learner_named
 from harness.experiment import Learner
+from harness.rules import learners_with, parameters
 from harness.timing import Timing
 
 _OBSERVE = Parameter(name="--observe-cost", help="The time to observe.")
@@ -15,7 +18,7 @@ _ACT = Parameter(name="--act-cost", help="The time to send the action.")
 _UPDATE = Parameter(name="--update-cost", help="The time to update.")
 _OBSERVATION_DELAY = Parameter(help="The time for an observation to reach the agent.")
 _ACTION_DELAY = Parameter(help="The time for an action to reach the world.")
-_CYCLE = Parameter(help="The world does not wait, and is observed this often.")
+_CYCLE = Parameter(help="A real-time environment, which is observed this often.")
 _QUEUE = Parameter(help="The learner runs as its own process, behind a queue of this length.")
 _SYNC = Parameter(help="With a queue, the actor's table is refreshed after this many updates.")
 _IDLE = Parameter(help="The action held when an episode starts; by default the first.")
@@ -26,9 +29,38 @@ Words: TypeAlias = Annotated[tuple[str, ...], _SEVERAL]
 Counts: TypeAlias = Annotated[tuple[int, ...], _SEVERAL]
 
 
+Options = TypeVar("Options", bound=type)
+
+
+def _with_rule_parameters(several: bool) -> Callable[[Options], Options]:
+    """Give a class one option for each parameter in the learners' records, before it becomes a dataclass."""
+
+    def extend(cls: Options) -> Options:
+        annotations = {}
+        for name, parameter in parameters().items():
+            option = Parameter(name=f"--{name.replace('_', '-')}", help=_help(parameter))
+            kind: Any = parameter.kind
+            if several and kind is not bool:
+                annotations[parameter.identifier] = Annotated[tuple[kind, ...], _SEVERAL, option]
+                setattr(cls, parameter.identifier, ())
+            else:
+                annotations[parameter.identifier] = Annotated[kind | None, option]
+                setattr(cls, parameter.identifier, None)
+        cls.__annotations__ = annotations
+        return cls
+
+    return extend
+
+
+def _help(parameter: rules.Parameter) -> str:
+    choices = f" One of {', '.join(parameter.choices)}." if parameter.choices else ""
+    default = "" if parameter.kind is bool else f"; {parameter.default} by default"
+    return f"{parameter.help}{choices} For {', '.join(learners_with(parameter.name))}{default}."
+
+
 @Parameter(name="*", group="Learner", negative="")
 @dataclass(frozen=True, kw_only=True)
-class LearnerOptions:
+class BaseLearnerOptions:
     agent: str = "q-learning"
     """A built-in learner, or FILE:NAME for a rule or an agent of your own."""
     like: Annotated[str | None, Parameter(name="--as")] = None
@@ -43,12 +75,29 @@ class LearnerOptions:
     """The policy that acts: a file, or a word from `tdcheck list`."""
     init: float = 0.0
     """The value that every entry starts with."""
-    first_visit: bool = False
-    """Monte Carlo uses only the first visit to a state in each episode."""
+    random_starts: Annotated[bool | None, Parameter(negative="--no-random-starts")] = None
+    """Begin each episode in any state that can be reached."""
 
     def learner(self) -> Learner:
         settings = dict(vars(self))
         return learner_named(settings.pop("agent"), **settings)
+
+
+@Parameter(name="*", group="Learner", negative="")
+@dataclass(frozen=True, kw_only=True)
+@_with_rule_parameters(several=False)
+class LearnerOptions(BaseLearnerOptions):
+    pass
+
+
+@Parameter(name="*", group="Learner", negative="")
+@dataclass(frozen=True, kw_only=True)
+@_with_rule_parameters(several=True)
+class ParameterAxes:
+    def values(self) -> dict[str, tuple[Any, ...]]:
+        """The values of each parameter that was given."""
+        given = {name: getattr(self, parameter.identifier) for name, parameter in parameters().items()}
+        return {name: (True,) if value is True else value for name, value in given.items() if value}
 
 
 @Parameter(name="*", group="Timing, in ticks or as a SciPy distribution such as poisson(2)", negative="")

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 from checks.sweeps.code import Code
-from checks.sweeps.keys import TIMING, Settings
+from checks.sweeps.keys import LEARNER, TIMING, Settings
 from harness.custom import learner_named
 from harness.experiment import Experiment
 from harness.timing import Timing
 from mdps.arrays import Floats
 from mdps.model import MDP
-
-_LEARNER = "alpha", "epsilon", "policy", "behavior", "init", "first_visit"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,7 @@ class Job:
         agent = self.code.reference if self.code else settings["agent"]
         return Experiment(
             self.mdp,
-            learner_named(agent, settings["as"], **{key: settings[key] for key in _LEARNER}),
+            learner_named(agent, settings["as"], **{key: settings[key] for key in LEARNER}),
             settings["gamma"],
             order=settings["order"],
             timing=Timing(

@@ -4,31 +4,31 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import fields
 from functools import partial
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
+from harness import timing
 from harness.orders import as_order
-from harness.rules import RULES
+from harness.rules import RULES, learners_with, parameters
 from harness.runs import MAX_SEEDS, Engine
 from harness.schedules import as_schedule
-from harness.timing import MAX_TICKS, Timing
+from harness.timing import MAX_TICKS, Timing, option_for
 from mdps.errors import InputError, look_up, require_count, require_fraction, require_number, unknown
 from mdps.model import MDP
 
 Settings: TypeAlias = dict[str, Any]
 
-DURATIONS = {
-    **{f"{phase}_cost": phase for phase in ("observe", "choose", "act", "update")},
-    **{name: name for name in ("observation_delay", "action_delay")},
-}
-TIMING = {"cycle": "cycle", **DURATIONS, **{name: name for name in ("idle", "blind", "queue", "sync")}}
+DURATIONS = {option_for(name): name for name in timing.DURATIONS}
+TIMING = {option_for(setting.name): setting.name for setting in fields(Timing)}
+LEARNER = "alpha", "epsilon", "policy", "behavior", "init", "random_starts", *parameters()
 REQUIRED = "mdp", "gamma", "steps"
 DEFAULTS: Settings = {
     "agent": "q-learning",
     "init": 0.0,
-    "first_visit": False,
+    **{name: False for name, parameter in parameters().items() if parameter.kind is bool},
     "order": "textbook",
     **dict.fromkeys(DURATIONS, 0),
     "blind": False,
@@ -39,6 +39,7 @@ DEFAULTS: Settings = {
 }
 _OTHER_WORDS = {"learner": "agent", "learners": "agent", "algorithm": "agent", "env": "mdp", "like": "as"}
 _OTHER_WORDS |= {"discount": "gamma", "lr": "alpha", "learning_rate": "alpha", "step_size": "alpha"}
+_OTHER_WORDS |= {"lambda_": "lambda", "lam": "lambda", "n_steps": "n"}
 
 
 def _text(name: str, value: object) -> str:
@@ -93,8 +94,8 @@ def _schedule(name: str, value: Any) -> object:
 def _duration(name: str, value: object) -> object:
     if not isinstance(value, str):
         return _count(name, value, 0, MAX_TICKS)
-    timing: Settings = {DURATIONS[name]: value}
-    return getattr(Timing(**timing), DURATIONS[name])
+    given: Settings = {DURATIONS[name]: value}
+    return getattr(Timing(**given), DURATIONS[name])
 
 
 def _agent(name: str, value: object) -> str:
@@ -106,6 +107,10 @@ def _agent(name: str, value: object) -> str:
 
 def _rule(name: str, value: object) -> str:
     return look_up("learner", _text(name, value), RULES).name
+
+
+def _parameter(name: str, value: object) -> object:
+    return parameters()[name].checked(value)
 
 
 def _order(name: str, value: object) -> str:
@@ -128,7 +133,8 @@ KEYS: dict[str, Callable[[str, Any], object]] = {
     "policy": _text,
     "behavior": _text,
     "init": require_number,
-    "first_visit": _flag,
+    "random_starts": _flag,
+    **dict.fromkeys(parameters(), _parameter),
     "order": _order,
     "time_limit": _count,
     "cycle": partial(_count, most=MAX_TICKS),
@@ -159,3 +165,11 @@ def checked(key: str, value: object) -> object:
     if value is None or (isinstance(value, str) and value.strip().lower() == "default"):
         return DEFAULTS.get(key)
     return KEYS[key](key, value.item() if isinstance(value, np.generic) else value)
+
+
+def applicable(settings: Settings) -> Settings:
+    """A cell's settings without the parameters of other learners, so that one grid can mix learners."""
+    learner = settings["as"] or settings["agent"]
+    return settings | {
+        name: DEFAULTS.get(name) for name in parameters() if learner not in learners_with(name)
+    }

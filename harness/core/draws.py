@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from harness.core.cells import Shape, Whole, shared
+from harness.core.arrays import Shape, Whole, shared
 from mdps.arrays import Floats, Ints
 
 BITS = 48
@@ -53,6 +53,11 @@ def blocks(key: int) -> Iterator[Ints]:
     while True:
         yield _mix(np.uint64(key) + _STRIDE * np.arange(done + 1, done + size + 1, dtype=np.uint64))
         done, size = done + size, min(4 * size, 4096)
+
+
+def below(count: int, draw: int) -> int:
+    """A uniform whole number below `count`. The product is a float, which no count can overflow."""
+    return int(draw / SPAN * count)
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from harness.core.cells import Reals, Shape, Whole
+from harness.core.arrays import Reals, Shape, Whole
 from harness.core.draws import LOW_BITS, LOW_MASK, SPAN, Sampler
 from harness.core.rates import Rate
 from harness.core.tables import Table

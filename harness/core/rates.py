@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from harness.core.cells import Reals, Shape, Whole
+from harness.core.arrays import Reals, Shape, Whole
 
 TANGENT_REACH = 2**-10  # its square is twice the relative error at the end of a tangent
+TANGENT_SIZE = 4  # numbers
 
 
 @dataclass(slots=True)
@@ -36,7 +37,7 @@ class Rate:
         if self.harmonic:
             value = self.scale / (self.offset + n)
         else:
-            tangent, i = self.tangents, 4 * entry * self.stride
+            tangent, i = self.tangents, TANGENT_SIZE * entry * self.stride
             if n > tangent[i + 1]:
                 self.touch(i, n)
             value = tangent[i + 2] + tangent[i + 3] * (n - tangent[i])

@@ -1,13 +1,50 @@
 """A table of values that always knows its best actions."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
-from harness.core.cells import Reals, Shape, Whole, own
+from harness.core.arrays import Reals, Shape, Whole, own
 from mdps.arrays import Bools, Floats
+
+
+@dataclass(slots=True)
+class IndexSet:
+    """A set of states or entries that is emptied in time proportional to its size."""
+
+    member: Whole
+    indices: Whole
+    size: int = 0
+
+    @classmethod
+    def of(cls, capacity: int) -> Self:
+        return cls(own(np.zeros(capacity), np.int8), own(np.zeros(capacity), np.int32))
+
+    def add(self, index: int) -> None:
+        if not self.member[index]:
+            self.member[index] = 1
+            self.indices[self.size] = index
+            self.size += 1
+
+    def pop(self) -> int:
+        self.size -= 1
+        self.member[self.indices[self.size]] = 0
+        return self.indices[self.size]
+
+
+@dataclass(slots=True)
+class BothSets:
+    """Adds to two sets at once."""
+
+    first: IndexSet
+    second: IndexSet
+
+    def add(self, index: int) -> None:
+        self.first.add(index)
+        self.second.add(index)
 
 
 @dataclass(slots=True)
@@ -24,6 +61,8 @@ class Table:
     menus: Whole
     width: Shape
     menu_size: Shape
+    changed: IndexSet | BothSets  # is told the state of every write, so no snapshot can miss one
+    has_snapshot: bool = False
 
     @classmethod
     def of(cls, values: Floats, available: Bools) -> Self:
@@ -39,18 +78,25 @@ class Table:
             own(menus, np.int16 if width < 2**15 else np.int32),
             width,
             width + 1,
+            IndexSet.of(0),
         )
 
     def write(self, state: int, action: int, value: float) -> None:
         entry = state * self.width + action
         old, best, runner_up = self.values[entry], self.best[state], self.runner_up[state]
         self.values[entry] = value
+        if self.has_snapshot:
+            self.changed.add(state)
         rival = value if old < best else runner_up
         best = value if old == best else best
         runner_up = rival if rival > runner_up else runner_up
         self.best[state], self.runner_up[state] = best, runner_up
         if not best > runner_up and value != old:
             self.rank(state)
+
+    def write_entry(self, entry: int, value: float) -> None:
+        state = entry // self.width
+        self.write(state, entry - state * self.width, value)
 
     def rank(self, state: int) -> None:
         """Find a state's best actions afresh."""
@@ -80,26 +126,15 @@ class Table:
 
 
 @dataclass(slots=True)
-class StateSet:
-    """A set of states that is emptied in time proportional to its size."""
+class WatchedTable(Table):
+    """Reports each write. It runs only in Python."""
 
-    member: Whole
-    states: Whole
-    size: int = 0
+    on_write: Callable[[int, int, float], None] | None = None
 
-    @classmethod
-    def of(cls, n_states: int) -> Self:
-        return cls(own(np.zeros(n_states), np.int8), own(np.zeros(n_states + 1), np.int32))
-
-    def add(self, state: int) -> None:
-        self.states[self.size] = state
-        self.size += 1 - self.member[state]
-        self.member[state] = 1
-
-    def pop(self) -> int:
-        self.size -= 1
-        self.member[self.states[self.size]] = 0
-        return self.states[self.size]
+    def write(self, state: int, action: int, value: float) -> None:
+        Table.write(self, state, action, value)
+        if self.on_write:
+            self.on_write(state, action, value)
 
 
 @dataclass(slots=True)
@@ -108,7 +143,15 @@ class Snapshot:
 
     live: Table
     stale: Table
-    changed: StateSet
+    changed: IndexSet
+
+    @classmethod
+    def of(cls, live: Table, stale: Table) -> Self:
+        """From now on, `live` reports its writes to this snapshot. A table can have two."""
+        changed = IndexSet.of(len(live.best))
+        live.changed = BothSets(cast(IndexSet, live.changed), changed) if live.has_snapshot else changed
+        live.has_snapshot = True
+        return cls(live, stale, changed)
 
     def publish(self) -> None:
         live, stale = self.live, self.stale
@@ -117,7 +160,6 @@ class Snapshot:
             stale.best[state] = live.best[state]
             for action in range(live.width):
                 stale.values[state * live.width + action] = live.values[state * live.width + action]
-            for place in range(live.menu_size):
-                stale.menus[2 * state * live.menu_size + place] = live.menus[
-                    2 * state * live.menu_size + place
-                ]
+            menu = 2 * state * live.menu_size
+            for place in range(menu, menu + live.menu_size):
+                stale.menus[place] = live.menus[place]

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from harness.core.cells import Reals, Shape, Whole, shared
+from harness.core.arrays import Reals, Shape, Whole, shared
 from harness.core.draws import Purpose, Sampler, Stream
+from mdps.arrays import Floats
 from mdps.model import MDP
 
 NO_LIMIT = 2**62
@@ -27,16 +28,17 @@ class World:
     draws: Stream
     state: int = 0
     moves_left: int = 0
+    ticks: int = 1  # that a step lasts
 
     @classmethod
-    def of(cls, mdp: MDP, time_limit: int | None) -> Self:
-        starts, random = np.flatnonzero(mdp.start), np.diff(mdp.first).max() > 1
+    def of(cls, mdp: MDP, time_limit: int | None, start: Floats) -> Self:
+        starts, random = np.flatnonzero(start), np.diff(mdp.first).max() > 1
         outcomes = slice(None) if random else np.minimum(mdp.first[:-1], len(mdp.reward) - 1)
         return cls(
             Sampler.of(mdp.first, mdp.probability),
             shared(np.where(mdp.terminated, ~mdp.next_state, mdp.next_state)[outcomes], np.int32),
             shared(mdp.reward[outcomes], float),
-            Sampler.of(np.array([0, len(starts)]), mdp.start[starts]),
+            Sampler.of(np.array([0, len(starts)]), start[starts]),
             shared(starts, np.int32),
             mdp.n_actions,
             int(random),
@@ -69,7 +71,8 @@ class Memory:
     """
 
     base: int
-    size: int  # base ** number of digits
+    length: int
+    size: int  # base ** length
     all_idle: int
     seen: int  # 0 for an agent that sees the world's state alone
     digits: int = 0
@@ -79,6 +82,13 @@ class Memory:
 
     def push(self, action: int) -> None:
         self.digits = (self.digits * self.base + action) % self.size
+
+    def land(self, age: int) -> None:
+        """The choice made `age` steps ago is now held, so it takes the place of all older ones."""
+        if age < self.length and self.base > 1:
+            place = self.base ** (age - 1)
+            held = self.digits // place % self.base
+            self.digits = self.digits % place + held * ((self.size - place) // (self.base - 1))
 
     def oldest(self) -> int:
         return self.digits * self.base // self.size
@@ -102,28 +112,3 @@ class Cycle:
     def take(self) -> float:
         reward, self.reward, self.weight = self.reward, 0.0, 1.0
         return reward
-
-
-@dataclass(slots=True)
-class Tally:
-    """Episodes finished, and the sums of their rewards and of their discounted returns."""
-
-    episodes: int = 0
-    total_reward: float = 0.0
-    total_return: float = 0.0
-    reward: float = 0.0
-    gain: float = 0.0
-    weight: float = 1.0
-
-    def add(self, reward: float, discount: float) -> None:
-        self.reward += reward
-        # Stopping here keeps a long episode out of subnormal numbers, which are slow.
-        if self.weight > 1e-200:
-            self.gain += self.weight * reward
-            self.weight *= discount
-
-    def finish(self) -> None:
-        self.episodes += 1
-        self.total_reward += self.reward
-        self.total_return += self.gain
-        self.reward, self.gain, self.weight = 0.0, 0.0, 1.0

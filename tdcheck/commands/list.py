@@ -9,6 +9,7 @@ from rich.text import Text
 
 import harness
 import mdps
+from harness.rules import Rule, Tag
 from tdcheck.options import Json
 from tdcheck.output import emit, table
 
@@ -24,6 +25,13 @@ def _problem(function: Callable[..., object]) -> str:
     return f"{_summary(function)} ({defaults})" if defaults else _summary(function)
 
 
+def _learner(rule: Rule) -> str:
+    (kind,) = rule.agent.tags - {Tag.LONG_RETURNS}
+    options = " ".join(f"--{parameter.name.replace('_', '-')}" for parameter in rule.parameters)
+    description = f"{kind}, with the target {_summary(rule.target)}; learns {rule.limit}"
+    return f"{description} ({options})" if options else description
+
+
 def _topics() -> dict[str, dict[str, str]]:
     from checks.claims import CLAIMS
     from checks.verification import CATALOG, Kind
@@ -33,7 +41,7 @@ def _topics() -> dict[str, dict[str, str]]:
 
     return {
         "mdps": {name: _problem(function) for name, function in mdps.PROBLEMS.items()},
-        "learners": {name: f"target: {_summary(rule.target)}" for name, rule in harness.RULES.items()},
+        "learners": {name: _learner(rule) for name, rule in harness.RULES.items()},
         "policies": harness.POLICIES,
         "orders": harness.ORDERS,
         "claims": {name: claim.statement for name, claim in CLAIMS.items()},

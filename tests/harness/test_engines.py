@@ -10,7 +10,13 @@ from hypothesis import strategies as st
 
 import mdps
 from harness import ORDERS, RULES, Experiment, Learner, Runs, Timing, run
-from harness.engines import compiled
+from harness.assembly import assemble, world_of
+from harness.core.draws import stream_keys
+from harness.core.steps import StepDeque
+from harness.core.tallies import Tally
+from harness.engines.compiled import engine as compiled
+from harness.engines.lanes import lane_of
+from harness.engines.lists import on_lists
 from tests.strategies import small_mdps
 
 IMMEDIATE = ["textbook", "choose-first", "act-first"]
@@ -32,15 +38,87 @@ def test_every_named_order_is_covered():
     assert set(ORDERS) <= {*IMMEDIATE, *HELD, "update-first"}  # which is the textbook order of Q-learning
 
 
-@pytest.mark.parametrize("rule", RULES)
-@settings(max_examples=12)
-@given(mdp=small_mdps(), seed=st.integers(0, 2**32), gamma=st.floats(0, 0.99), limit=st.integers(1, 9))
-def test_every_learner_in_every_order(rule, mdp, seed, gamma, limit):
-    learner = Learner(rule, init=0.5, first_visit=RULES[rule].episodic and seed % 2 == 0)
+def learners(rule):
+    """The rule with any of its own parameters."""
+
+    def values(parameter):
+        if parameter.choices:
+            return st.sampled_from(parameter.choices)
+        least = int(parameter.least)
+        return {bool: st.booleans(), int: st.integers(least, 4), float: st.floats(0, 1)}[parameter.kind]
+
+    own = {parameter.name: values(parameter) for parameter in RULES[rule].parameters}
+    return st.builds(Learner, st.just(rule), init=st.just(0.5), parameters=st.fixed_dictionaries(own))
+
+
+def slow_but(*quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in RULES]
+
+
+@pytest.mark.parametrize("rule", slow_but("q-learning"))
+@settings(max_examples=10)
+@given(mdp=small_mdps(), gamma=st.floats(0, 0.99), limit=st.integers(1, 9), data=st.data())
+def test_every_learner_in_every_order(rule, mdp, gamma, limit, data):
+    learner, seed = data.draw(learners(rule)), data.draw(st.integers(0, 2**32))
     for order in IMMEDIATE + HELD:
         assert_engines_agree(Experiment(mdp, learner, gamma, order=order, time_limit=limit), seed)
 
 
+@st.composite
+def queues(draw, real_time):
+    costs = {name: draw(st.integers(0, 1)) for name in ("observe", "choose", "act")}
+    return Timing(
+        cycle=max(1, sum(costs.values()) + draw(st.integers(0, 2))) if real_time else None,
+        update=draw(st.integers(0, 5)),
+        observation_delay=draw(st.integers(0, 2)),
+        action_delay=draw(st.integers(0, 2)),
+        queue=draw(st.integers(1, 4)),
+        sync=draw(st.integers(2, 4)),
+        **costs,
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rule", "orders", "real_time"),
+    [
+        ("q-learning", IMMEDIATE, True),
+        ("off-policy-sampled", HELD, False),
+        ("n-step-sarsa", IMMEDIATE, False),
+        ("sarsa-lambda", HELD, True),
+        ("watkins-q-lambda", IMMEDIATE, False),
+        ("dyna-q", IMMEDIATE, False),
+    ],
+)
+@settings(max_examples=30)
+@given(mdp=small_mdps(every_action=True), limit=st.integers(1, 9), data=st.data())
+def test_behind_a_queue_with_a_stale_copy(rule, orders, real_time, mdp, limit, data):
+    learner, timing = data.draw(learners(rule)), data.draw(queues(real_time))
+    for order in orders:
+        assert_engines_agree(Experiment(mdp, learner, 0.9, order=order, timing=timing, time_limit=limit), 0)
+
+
+@pytest.mark.parametrize("rule", RULES)
+@settings(max_examples=8)
+@given(mdp=small_mdps(every_action=True), limit=st.integers(1, 9), data=st.data())
+def test_the_loop_that_is_compiled_follows_the_event_loop(rule, mdp, limit, data):
+    """In plain Python, so that every learner, order and queue is tried without a kernel for each."""
+    timing = Timing() if RULES[rule].episodic else data.draw(st.booleans().flatmap(queues))
+    for order in IMMEDIATE + HELD:
+        experiment = Experiment(
+            mdp, data.draw(learners(rule)), 0.9, order=order, timing=timing, time_limit=limit
+        )
+        keys, made = stream_keys(0, 0), {}
+        parts, world = (on_lists(part, keys, made) for part in (assemble(experiment), world_of(experiment)))
+        lane = lane_of(experiment, parts, world, Tally(), True, StepDeque)
+        for _ in range(40):
+            lane.step()
+        result = run(experiment, 40, engine="simpy")
+        np.testing.assert_array_equal(parts.agent.table.values, result.tables.ravel())
+        assert lane.tally.total_return == result.total_return.item()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner",
     [
@@ -54,6 +132,7 @@ def test_other_policies_and_schedules(learner, mdp, seed):
     assert_engines_agree(Experiment(mdp, learner, 0.9, time_limit=6), seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rule", "orders"), [("sarsa", IMMEDIATE), ("q-learning", HELD)])
 @settings(max_examples=60)
 @given(mdp=small_mdps(every_action=True), data=st.data())
@@ -73,6 +152,7 @@ def test_a_world_that_does_not_wait(rule, orders, mdp, data):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["garnet:states=7,actions=3", "cliff-walking"])
 def test_the_kernel_for_long_jobs_gives_the_same_bits(source, monkeypatch):
     monkeypatch.setattr(compiled, "WORTH_SPECIALISING", 1)
@@ -90,7 +170,7 @@ def test_neither_workers_nor_other_seeds_matter(workers):
 
 @pytest.mark.parametrize("engine", ["simpy", "compiled"])
 def test_pauses_change_nothing(engine):
-    experiment = Experiment("garnet", "sarsa", 0.9, order="after-next-choice", time_limit=7)
+    experiment = Experiment("garnet", "q-learning", 0.9, order="after-next-choice", time_limit=7)
     runs = Runs(experiment, seeds=2, engine=engine)
     for steps in (1, 0, 2, 7, 90):
         runs.advance(steps)
@@ -103,9 +183,10 @@ def test_costs_change_nothing_in_a_world_that_waits():
     assert bits(run(free, 500)) == bits(run(slow, 500))
 
 
+@pytest.mark.slow
 def test_a_table_that_diverges_does_so_alike_and_safely():
     def exploding(agent, reward, discount, next_state, next_action):
-        return reward - 1e200 * agent.table.best[next_state]
+        return reward - 1e200 * agent.max_q(next_state)
 
     rule = replace(RULES["q-learning"], target=exploding)
     experiment = Experiment("gambler:goal=8", Learner(rule, init=1.0), 0.9)

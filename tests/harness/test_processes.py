@@ -6,6 +6,10 @@ import subprocess
 import sys
 import textwrap
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 STALE = """
 from dataclasses import replace
 import harness, mdps
@@ -35,7 +39,7 @@ def test_a_cached_kernel_is_reused_but_never_after_a_callee_in_another_file_chan
 def test_ctrl_c_stops_a_compiled_run_that_would_take_days():
     script = """
     import harness, signal
-    from harness.engines import compiled
+    from harness.engines.compiled import engine as compiled
     signal.signal(signal.SIGINT, signal.default_int_handler)
     compiled.WORTH_SPECIALISING = 10**30
     runs = harness.Runs(harness.Experiment("garnet", "q-learning", 0.9), seeds=8, engine="compiled")

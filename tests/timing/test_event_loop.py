@@ -28,6 +28,9 @@ class Scripted:
     def median(self):
         return 0
 
+    def support(self):
+        return 0, np.inf
+
     def ppf(self, quantiles):
         return np.array(list(islice(self.ticks, len(quantiles))))
 

@@ -9,8 +9,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from harness.engines.arena import Arena
-from harness.engines.lanes import lane_of
+from harness.assembly import Logging, assemble, tally_of, world_of
+from harness.core.steps import StepRing
+from harness.core.tallies import EpisodeLog
+from harness.engines.compiled.memory import Arena
+from harness.engines.lanes import UntilLogged, lane_of
 from harness.experiment import Experiment
 from mdps.arrays import Floats, Ints
 
@@ -58,9 +61,16 @@ def drive(
 class CompiledEngine:
     traces = None
 
-    def __init__(self, experiment: Experiment, keys: Ints, tallies: bool, workers: int) -> None:
-        self._lane, self._seeds, self._workers = lane_of(experiment, tallies), len(keys), workers
-        self._arena = Arena(self._lane, keys)
+    def __init__(
+        self, experiment: Experiment, keys: Ints, tallies: bool, workers: int, logging: Logging | None
+    ) -> None:
+        self._seeds, self._workers = len(keys), workers
+        parts = assemble(experiment)
+        self._agent, self._tally = parts.agent, tally_of(parts, logging)
+        lane = lane_of(experiment, parts, world_of(experiment), self._tally, tallies, StepRing.of)
+        self._arena = Arena(
+            UntilLogged(lane, self._tally) if isinstance(self._tally, EpisodeLog) else lane, keys
+        )
 
     def prepare(self, steps: int) -> None:
         if steps * self._seeds >= WORTH_SPECIALISING:
@@ -70,10 +80,12 @@ class CompiledEngine:
         drive(self._arena, self._seeds, steps, self._workers, progress)
 
     def values(self) -> Floats:
-        return self._arena.table(self._lane.agent.table.values)
+        return self._arena.table(self._agent.table.values)
 
     def visits(self) -> Ints:
-        return self._arena.table(self._lane.agent.updates.each)
+        return self._arena.table(self._agent.updates.each)
 
     def tally(self, name: str) -> Floats:
-        return np.array(self._arena.field(self._lane.tally, name))
+        member = getattr(self._tally, name)
+        is_table = isinstance(member, np.ndarray)
+        return np.array(self._arena.table(member) if is_table else self._arena.field(self._tally, name))

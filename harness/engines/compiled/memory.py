@@ -11,10 +11,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.core.cells import Shape
+from harness.core.arrays import Shape
 from harness.core.draws import Stream
+from harness.engines.compiled.numba_types import Members, Place, Struct, reader, struct_type
 from harness.engines.lists import is_core
-from harness.engines.structs import Members, Place, Struct, reader, struct_type
 from mdps.arrays import Ints
 
 WORD, LINE = 8, 64

@@ -12,6 +12,9 @@ Reals: TypeAlias = MutableSequence[float]
 Whole: TypeAlias = MutableSequence[int]
 Shape: TypeAlias = Annotated[int, "shape"]
 """A number that never changes, and that the compiled engine builds into its code for a long job."""
+GrowingReals: TypeAlias = Annotated[Reals, "growing"]
+GrowingWhole: TypeAlias = Annotated[Whole, "growing"]
+"""Tables that start as zeros. In Python they grow on demand, so their size need only suit compiled runs."""
 
 
 def own(values: ArrayLike, dtype: DTypeLike) -> Any:
