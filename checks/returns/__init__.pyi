@@ -1,3 +1,8 @@
+from .faults import CHECKS as CHECKS
+from .faults import FAULTS as FAULTS
+from .judgement import ReturnsJudgement as ReturnsJudgement
+from .judgement import judge as judge
+from .probe import KINDS as KINDS
 from .reference import gae as gae
 from .reference import lambda_return as lambda_return
 from .reference import n_step_return as n_step_return
