@@ -9,11 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mdps.errors import InputError
+from tdcheck_host import inside
 
 
 def require_destination(path: str | os.PathLike[str]) -> None:
     """Raise unless `replacing` could write there, so that no long run ends in a failed write."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(inside.original_of(path)))
     if not (os.access(target.parent, os.W_OK | os.X_OK) and target.parent.is_dir()):
         raise InputError(f"cannot write {path}: its folder is missing or read-only")
     _require_ordinary(path, target)
@@ -24,8 +25,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Give a scratch path to write; it takes the place of `path` only if the block succeeds.
 
     A symbolic link stays, and the file behind it is replaced. That file keeps its mode, owner and group.
+    Inside the host of users' code, the file is written to the host's copy, and delivered when it ends.
     """
-    target = Path(os.path.realpath(path))
+    target = inside.copy_of(path) if inside.is_hosted() else Path(os.path.realpath(path))
     scratch = target.parent / f".tdcheck-{secrets.token_hex(4)}{Path(path).suffix}"
     try:
         _require_ordinary(path, target)
@@ -37,6 +39,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         if target.exists():
             _copy_permissions(target, scratch)
         scratch.replace(target)
+        inside.delivered(path)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     finally:

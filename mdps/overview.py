@@ -1,5 +1,6 @@
 """A solution, with what helps to read it: which states can occur, and what ignoring a delay costs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from mdps.solvers import Solution, evaluate, solve
 
 @dataclass(frozen=True)
 class DelayCost:
-    """Start values in a world that does not wait: for an agent that allows for that, and one that does not.
+    """Start values in a real-time environment: for an agent that allows for the delay, and one that does not.
 
     The second sees the world's state alone. It follows the policy given, or else the one that is best in a
     world that waits. If its value is not finite, `ignoring` and `loss` are None and `reason` says why.
@@ -50,12 +51,12 @@ def overview(
     epsilon: float = 0.0,
     policy: Floats | None = None,
     cycle: int | None = None,
-    reaction: int = 0,
+    reaction: int | Mapping[int, float] = 0,
     idle: int = 0,
     method: str = "auto",
     tolerance: float | None = None,
 ) -> Overview:
-    """Solve `mdp`, or evaluate `policy` on it. With a `cycle`, do so in a world that does not wait."""
+    """Solve `mdp`, or evaluate `policy` on it. With a `cycle`, do so in a real-time environment."""
     if epsilon and policy is not None:
         raise InputError("give an epsilon or a policy, not both")
 

@@ -94,7 +94,7 @@ def _built_in(text: str) -> MDP:
 def _from_code(spec: str) -> MDP:
     from mdps.usercode import blamed, load_object, silenced
 
-    found = load_object(spec)
+    found = load_object(spec, as_data=True)
     with within(spec):
         if callable(found):
             try:

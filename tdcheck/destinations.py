@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mdps.errors import InputError
 from mdps.files import require_destination
+from tdcheck_host import inside
 
 # How our pages and traces begin or end. They can be made again, and nobody edits them.
 _PAGE = re.compile(rb"\A<!doctype html>.*?<title>[^<]* \xc2\xb7 tdcheck ", re.DOTALL)
@@ -28,7 +29,8 @@ def require_page_path(path: str | os.PathLike[str]) -> None:
 def require_replaceable(path: Path, overwrite: bool) -> None:
     """Raise if the file cannot be written, or if writing would destroy something unasked."""
     require_destination(path)
-    if path.exists() and not overwrite and not _is_our_own(path):
+    original = inside.original_of(path)
+    if original.exists() and not overwrite and not _is_our_own(original):
         raise InputError(f"{path} exists; choose another name, or pass --overwrite to replace it")
 
 

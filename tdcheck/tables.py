@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mdps.wording import listed
 from tdcheck.results import entry_errors
 
 if TYPE_CHECKING:
     from checks.convergence.check import Convergence
-    from checks.laboratory.results import Moment, Timeline
     from checks.learning import Learned, Learning
-    from checks.sweeps.results import Sweep
+    from checks.timing.results import Moment, Timeline
     from mdps.overview import Overview
 
 MOST_ROWS = 200
@@ -105,37 +103,6 @@ def learned(result: Learning, target: Learned, most: int = MOST_ROWS) -> Table:
         for state, action in pairs[:most]
     ]
     return Table(["state", "action", "rows", *values, ""], rows, len(pairs))
-
-
-def cells(result: Sweep, most: int = MOST_ROWS) -> Table:
-    rows = [
-        [
-            number,
-            *(cell.settings[name] for name in result.varied),
-            cell.shown.reaction,
-            cell.shown.limit if cell.status == "done" else cell.status,
-            *map(cell.mean, ("error", "mean_return", "optimal_value")),
-        ]
-        for number, cell in enumerate(result.cells[:most])
-    ]
-    varied = (name.replace("_", " ") for name in result.varied)
-    return Table(
-        ["cell", *varied, "reaction", "limit", "error", "return", "optimal"], rows, len(result.cells)
-    )
-
-
-def causes(result: Sweep, most: int = MOST_ROWS, most_named: int = 5) -> Table:
-    """Each reason why cells have no answer, failures first."""
-    found: dict[tuple[str, str], list[int]] = {}
-    for number, cell in enumerate(result.cells):
-        if cell.shown.message:
-            status = "no exact answer" if cell.status == "done" else str(cell.status)
-            found.setdefault((status, cell.shown.message), []).append(number)
-    rows = [
-        [listed(numbers[:most_named], len(numbers)), *cause]
-        for cause, numbers in sorted(found.items(), key=lambda item: item[0][0])[:most]
-    ]
-    return Table(["cells", "status", "cause"], rows, len(found))
 
 
 def side_by_side(sides: Iterable[Timeline]) -> list[tuple[list[tuple[Moment, bool]], ...]]:

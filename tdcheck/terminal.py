@@ -80,9 +80,10 @@ class _WholeWordTable:
     columns: list[_Column]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Table]:
-        for block in _blocks(self.columns, options.max_width):
-            grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
-            for column, width in zip(block, _widths(block, options.max_width), strict=True):
+        room = options.max_width - 1  # The right edge.
+        for block in _blocks(self.columns, room):
+            grid = Table(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0))
+            for column, width in zip(block, _widths(block, room), strict=True):
                 grid.add_column(column.heading, max_width=width, overflow="fold")
             for row in zip(*(column.cells for column in block), strict=True):
                 grid.add_row(*row)

@@ -1,6 +1,8 @@
 import json
+from dataclasses import replace
 from typing import NamedTuple
 
+import gymnasium as gym
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
@@ -15,6 +17,13 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate, Phase.shrink],  # explaining traces Numba's compiler for minutes
 )
 settings.load_profile("tdcheck")
+
+
+def pytest_configure():
+    """The lower bounds are tested on a Gymnasium that has these two environments under earlier numbers."""
+    for name, earlier in {"CliffWalking-v1": "CliffWalking-v0", "Taxi-v4": "Taxi-v3"}.items():
+        if name not in gym.registry:
+            gym.registry[name] = replace(gym.registry[earlier], id=name)
 
 
 class Outcome(NamedTuple):

@@ -9,12 +9,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from checks.convergence.diagnosis import entry_name
+from checks.limits import entry_name
 from checks.verdicts import Note
 from mdps.arrays import Bools, Floats
 from mdps.logs import Log
 from mdps.model import MDP
 from mdps.wording import listed
+
+MOST_NAMED = 3  # pairs in one note
 
 
 def supported(log: Log, policy: Floats | None) -> Bools:
@@ -46,7 +48,7 @@ def supported(log: Log, policy: Floats | None) -> Bools:
 
 
 def keeping(mdp: MDP, pairs: Bools) -> MDP:
-    """The MDP with only these pairs available."""
+    """The MDP with only these pairs available, in which episodes start in any state that has one."""
     rows, live = pairs.ravel()[mdp.pair], pairs.any(axis=1)
     return MDP.from_outcomes(
         *np.divmod(mdp.pair[rows], mdp.n_actions),
@@ -60,20 +62,22 @@ def keeping(mdp: MDP, pairs: Bools) -> MDP:
 def log_notes(log: Log, empirical: MDP, world: MDP | None) -> Iterator[Note]:
     """What the log leaves out, and what it holds that the true MDP rules out."""
     if log.uncovered.any():
-        assumed = "" if world else " Without the MDP, every action is taken to be available in every state."
-        yield Note(
-            "uncovered", f"Never taken, so given no value: {pair_names(empirical, log.uncovered)}.{assumed}"
-        )
-    if not world and not log.terminated.any() and log.dead_ends.any():
+        assumed = "" if world else " Without --mdp, every action counts as available in every state."
+        names = pair_names(empirical, log.uncovered)
+        yield Note("uncovered", f"The log never takes these, so they have no value: {names}.{assumed}")
+    if log.unread:
+        yield Note("unread-columns", f"These columns were not read: {', '.join(log.unread)}.")
+    if not world and not log.terminated.any() and (log.dead_ends.any() or log.truncated[:-1].any()):
         yield Note(
             "no-termination",
-            "No row ends an episode, and some lead to states that have no rows. If those states are "
-            "terminal, add a terminated column or give --mdp.",
+            "No row is marked terminated, so every episode counts as truncated: the task could have gone on. "
+            "If episodes do end, add a terminated column or give --mdp.",
         )
     if world:
         logged = (log.state.astype(np.int64) * world.n_actions + log.action) * world.n_states + log.next_state
         possible = np.isin(logged, world.pair * world.n_states + world.next_state)
-        for row in np.flatnonzero(~possible)[:1]:
+        if not possible.all():
+            row = possible.argmin()
             yield Note(
                 "impossible",
                 f"Transitions that cannot happen in {world.name}: {(~possible).sum():,}, the first from "
@@ -83,4 +87,5 @@ def log_notes(log: Log, empirical: MDP, world: MDP | None) -> Iterator[Note]:
 
 
 def pair_names(mdp: MDP, pairs: Bools) -> str:
-    return listed((entry_name(mdp, pair) for pair in np.argwhere(pairs)[:3].tolist()), int(pairs.sum()), "; ")
+    first = np.argwhere(pairs)[:MOST_NAMED].tolist()
+    return listed((entry_name(mdp, pair) for pair in first), int(pairs.sum()), "; ")

@@ -38,7 +38,7 @@ class Learned:
     error: float | None = None
     curve: tuple[Pass, ...] = ()
     greedy: Ints | None = None
-    """[state]: the best policy's action, or -1 where no action has a value. None for any other policy."""
+    """[state]: the action of a policy that earns `exact`, or -1 where none has a value. For `best` only."""
     true_q: Floats | None = None
     true_error: float | None = None
     """The largest distance from `true_q`, over the values that are not restricted."""

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from rich.console import RenderableType
 
 from mdps.arrays import Bools
+from mdps.durations import chances_of, lag_chances
 from mdps.errors import InputError, look_up, require_count
 from mdps.formats.tables import load_policy
 from mdps.model import MDP
@@ -17,11 +18,14 @@ from mdps.sources import load, save, writer_for
 from mdps.wording import counted, listed
 from tdcheck import tables
 from tdcheck.options import Destination, Gamma, Json, Overwrite, Report, Source
-from tdcheck.output import emit, table
+from tdcheck.output import emit
+from tdcheck.terminal import table
 
 ARROWS = {(-1, 0): "↑", (0, 1): "→", (1, 0): "↓", (0, -1): "←"}
-LONGEST_MAP_SIDE = 40
-MOST_ACTION_COLUMNS = 6
+MAP_KEY = {"*": "the episode ends", "#": "a wall or cliff", "·": "unreachable"}
+POLICIES = {"q*": "the best policy", "q_ε": "the best ε-greedy policy", "q_π": "the given policy"}
+LONGEST_MAP_SIDE = 39  # cells that fit in 80 columns
+MOST_ACTION_COLUMNS = 6  # With more, only v and the policy are printed.
 MOST_NAMED = 12
 
 
@@ -30,14 +34,21 @@ def command(
     /,
     *,
     gamma: Gamma,
-    epsilon: Annotated[float, Parameter(help="Solve for the best ε-greedy policy: SARSA's limit.")] = 0.0,
+    epsilon: Annotated[
+        float, Parameter(help="Solve for the best ε-greedy policy: SARSA's fixed point.")
+    ] = 0.0,
     policy: Annotated[str | None, Parameter(help="Evaluate this policy: a table, or 'uniform'.")] = None,
     cycle: Annotated[
-        int | None, Parameter(help="Ticks between observations; the world does not wait.")
+        int | None, Parameter(help="Ticks between observations, in a real-time environment.")
     ] = None,
-    reaction: Annotated[int, Parameter(help="Ticks from an observation until its action lands.")] = 0,
-    observation_delay: Annotated[int, Parameter(help="Ticks of sensor lag; adds to the reaction.")] = 0,
-    action_delay: Annotated[int, Parameter(help="Ticks of actuator lag; adds to the reaction.")] = 0,
+    reaction: Annotated[
+        str,
+        Parameter(
+            help="Ticks from an observation until its action lands: a number, or as in 'randint(1, 4)'."
+        ),
+    ] = "0",
+    observation_delay: Annotated[str, Parameter(help="Ticks of sensor lag; adds to the reaction.")] = "0",
+    action_delay: Annotated[str, Parameter(help="Ticks of actuator lag; adds to the reaction.")] = "0",
     idle: Annotated[str | None, Parameter(help="The action held at first; by default the first.")] = None,
     method: Annotated[str, Parameter(help="The solver.")] = "auto",
     tolerance: Annotated[float | None, Parameter(help="The largest error bound to accept.")] = None,
@@ -49,9 +60,14 @@ def command(
 ) -> int:
     """Solve an MDP exactly, with a proven error bound."""
     lags = {"--reaction": reaction, "--observation-delay": observation_delay, "--action-delay": action_delay}
-    lag = sum(require_count(name, ticks, 0) for name, ticks in lags.items())
-    if cycle is None and (lag or idle is not None):
+    longest = [max(chances_of(name, ticks)) for name, ticks in lags.items()]
+    if cycle is None and (any(longest) or idle is not None):
         raise InputError("a delay or an idle action needs --cycle, the number of ticks between observations")
+    lag = {0: 1.0}
+    if cycle is not None:
+        lag = lag_chances(
+            cycle, reaction=reaction, observation_delay=observation_delay, action_delay=action_delay
+        )
     require_count("--rows", rows, 0)
     for written in filter(None, (export, report)):
         if written.resolve() in (Path(read).resolve() for read in (mdp, policy) if read):
@@ -103,9 +119,13 @@ def _document(result: Overview) -> dict[str, object]:
 
 def _view(result: Overview, rows: int) -> Iterator[RenderableType]:
     solution, mdp = result.solution, result.solution.mdp
-    setting = f" with epsilon {solution.epsilon:g}" if solution.epsilon else ""
+    settings = f"gamma {solution.gamma:.10g}"
+    if result.delayed:
+        settings += " a cycle"
+    if solution.epsilon:
+        settings += f" and epsilon {solution.epsilon:g}"
     yield f"{mdp.name}: {counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}"
-    yield f"{solution.quantity}{setting} at gamma {solution.gamma:.10g}" + " a cycle" * bool(result.delayed)
+    yield f"Values of {POLICIES[solution.quantity]} ({solution.quantity}), at {settings}"
     yield f"Start value {solution.start_value:.10g} (error at most {solution.error_bound:.2g})"
     if cost := result.delay_cost:
         if cost.ignoring is None:
@@ -132,8 +152,10 @@ def _policy_map(result: Overview) -> Iterator[str]:
         return
     arrows = np.array([ARROWS.get(move, "?") for move in grid.moves])[solution.policy]
     symbols = np.select([solution.mdp.terminal | result.ends, result.unreachable], ["*", "·"], arrows)
+    picture = np.append(symbols, "#")[grid.cells]
     yield ""
-    yield from ("  " + " ".join(row) for row in np.append(symbols, "#")[grid.cells])
+    yield from ("  " + " ".join(row) for row in picture)
+    yield "  " + ", ".join(f"{symbol} {meaning}" for symbol, meaning in MAP_KEY.items() if symbol in picture)
 
 
 def _named(title: str, mdp: MDP, mask: Bools) -> Iterator[str]:

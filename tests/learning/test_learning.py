@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import harness
 import mdps
-from checks.learning import learn
+from checks.learning import learn, study
+from checks.learning.batch import Batch
 from checks.verdicts import Verdict
 from harness import replay
 from mdps import InputError
@@ -151,7 +152,7 @@ def test_a_demonstrator_teaches_only_what_it_did(cli):
     status, out, _ = cli("learn", DEMONSTRATOR, "--gamma", 0.9, "--mdp", ROBOT)
     rows = [" ".join(line.split()) for line in out.splitlines()]
     assert status == 0
-    assert "cover 2 of 5" in out
+    assert "covering 2 of 5" in out
     assert any(row.startswith("low wait 0 - -") and row.endswith("uncovered") for row in rows)
     assert cli("learn", DEMONSTRATOR, "--gamma", 0.9, "--policy", "uniform").status == 3
 
@@ -199,3 +200,47 @@ def test_a_huge_penalty_does_not_loosen_the_tolerance(write):
     log = write("a,illegal,-1000000,z,1 a,safe,1,z,1 a,go,0,b,0 b,safe,10,z,1")
     assert learn(log, 0.9, passes=1).verdict is Verdict.INCONCLUSIVE
     assert learn(log, 0.9).targets[0].q[0].tolist() == pytest.approx([-1e6, 1, 9], abs=0.01)
+
+
+def test_an_mdp_table_is_not_taken_for_a_log(cli):
+    status, _, err = cli("learn", ROBOT, "--gamma", 0.9)
+    assert (status, "not a log" in err) == (2, True)
+
+
+@pytest.mark.parametrize("gamma", [1, 0.9999])
+@pytest.mark.parametrize("options", [{}, {"passes": 1}])
+def test_the_policy_never_walks_into_a_wall(write, gamma, options):
+    # Bumping is worth as much as walking on, or nearly, but only to one who walks on afterwards.
+    log = write("a,bump,0,a,0 a,on,0,b,0 b,bump,0,b,0 b,on,1,end,1")
+    result = learn(log, gamma, **options)
+    assert [result.actions[action] for action in result.targets[0].greedy[:2]] == ["on", "on"]
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e12])
+def test_a_pass_means_the_same_at_every_scale_of_reward(write, unit):
+    log = write(f"a,x,0,b,0 b,x,{unit},end,1 b,x,{3 * unit},end,1")
+    assert learn(log, 0.5, passes=1).verdict is Verdict.INCONCLUSIVE
+    assert learn(log, 0.5).targets[0].q[:2, 0] / unit == pytest.approx([1, 2], abs=0.02)
+
+
+def test_each_batch_pass_is_the_mean_of_the_targets(write):
+    log = mdps.load_log(write("a,x,1,b,0 b,x,2,end,1 a,x,3,end,1 a,y,0,b,0 b,y,-1,end,1"))
+    for policy, v in (None, 2), (np.full((3, 2), 0.5), 0.5):
+        batch = Batch(log, log.counts > 0, policy, 0.5)
+        batch.advance(1)
+        np.testing.assert_array_equal(batch.table(), [[2, 0], [2, -1], [NAN, NAN]])
+        batch.advance(1)
+        np.testing.assert_array_equal(batch.table()[0], [(1 + 0.5 * v + 3) / 2, 0.5 * v])
+
+
+def test_a_long_log_is_learned_in_batches_unless_the_user_sets_up_the_updates(monkeypatch):
+    monkeypatch.setattr(study, "ONLINE_TRIAL", 0)
+    result = learn(EXPLORER, 0.99, policies=["best", CAREFUL], mdp=str(ROBOT))
+    assert result.verdict is Verdict.PASS
+    assert [target.alpha for target in result.targets] == ["batch", "batch"]
+    assert learn(EXPLORER, 0.99, passes=1).targets[0].alpha != "batch"
+
+
+def test_a_column_that_was_not_read_is_named(cli, write):
+    log = write("a,x,1,a,0,1 a,x,1,a,1,0", header=HEADER.strip() + ",Game Over\n")
+    assert "not read: Game Over" in cli("learn", log, "--gamma", 0.5).out

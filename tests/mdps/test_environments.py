@@ -81,6 +81,16 @@ class SecretlyFickle(TaxiEnv):
         return super().reset(**options)
 
 
+@pytest.mark.skipif(
+    not hasattr(TaxiEnv(), "fickle_passenger"), reason="this Gymnasium has no fickle passenger"
+)
+def test_a_fickle_passenger_is_refused():
+    with pytest.raises(InputError, match="fickle passenger"):
+        load("gym:Taxi-v4:fickle_passenger=true")
+    with pytest.raises(InputError, match="which the table P does not list"):
+        load(SecretlyFickle())
+
+
 def changed(env, **attributes):
     vars(env).update(attributes)
     return env
@@ -89,8 +99,6 @@ def changed(env, **attributes):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (lambda: "gym:Taxi-v4:fickle_passenger=true", "fickle passenger"),
-        (SecretlyFickle, "which the table P does not list"),
         (
             lambda: gym.wrappers.TransformReward(FrozenLakeEnv(), lambda r: 2 * r),
             "reward 2 and terminated=True",
@@ -114,6 +122,43 @@ def test_refusals(source, message):
 def test_the_start_is_found_by_resetting_or_is_given():
     assert load(Coin()).start.tolist() == [0, 1]
     assert from_gym(Coin(random_start=True), start=[0.5, 0.5]).start.tolist() == [0.5, 0.5]
+
+
+def test_another_start_replaces_the_environments_own():
+    mdp = from_gym(gym.make("FrozenLake-v1", is_slippery=False), start=14)
+    assert (solve(mdp, 0.5).start_value, mdp.name) == (pytest.approx(1), "FrozenLakeEnv")
+    assert from_gym(gym.make("Blackjack-v1"), start=(13, 2, 1)).start.max() == 1
+    with pytest.raises(InputError, match="the start 16 is not a state"):
+        from_gym(FrozenLakeEnv(), start=16)
+
+
+class Ladder(gym.Env):
+    """Three rungs and two actions, both numbered from `first`."""
+
+    def __init__(self, first):
+        self.observation_space = gym.spaces.Discrete(3, start=first)
+        self.action_space = gym.spaces.Discrete(2, start=first)
+        self.first, top = first, first + 2
+        self.P = {
+            s: {first: [(1.0, s, -1.0, False)], first + 1: [(1.0, min(s + 1, top), -1.0, s == top)]}
+            for s in range(first, top + 1)
+        }
+
+    def reset(self, seed=None, options=None):
+        self.state = self.first
+        return self.state, {}
+
+    def step(self, action):
+        _, self.state, reward, terminated = self.P[self.state][action][0]
+        return self.state, reward, terminated, False, {}
+
+
+@pytest.mark.parametrize(("first", "starts"), [(1, None), (1, [1, 0, 0]), (1, [0, 1, 0, 0]), (-1, [1, 0, 0])])
+def test_spaces_need_not_start_at_0(first, starts):
+    mdp = load(changed(Ladder(first), initial_state_distrib=starts))
+    assert (mdp.states[0], mdp.actions) == (str(first), (str(first), str(first + 1)))
+    assert solve(mdp, 1).v == pytest.approx([-3, -2, -1])
+    assert solve(from_gym(Ladder(first), start=first + 1), 1).start_value == pytest.approx(-2)
 
 
 @pytest.mark.filterwarnings("error")

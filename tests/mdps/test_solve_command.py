@@ -90,3 +90,46 @@ def test_bad_input_exits_2_with_one_message(cli, arguments, message):
     status, out, err = cli("solve", *arguments.split(), "--json")
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert message in err
+
+
+def test_a_random_reaction_time(cli):
+    arguments = "solve", "delay-example", "--gamma", 0.95, "--cycle", 4, "--json", "--reaction"
+    assert cli(*arguments, "randint(1, 3)").json["timing"]["reaction"] == {"1": 0.5, "2": 0.5}
+    assert cli(*arguments, "randint(2, 3)").json["start_value"] == pytest.approx(4.0212, abs=5e-5)
+    assert "no upper bound" in cli(*arguments, "poisson(2)").err
+
+
+@pytest.fixture
+def walled(tmp_path, monkeypatch):
+    """A file whose helper changes P in passing: the only step then pays 1, not 5."""
+    (tmp_path / "wall_helpers.py").write_text(
+        "def add_walls(P):\n    P[0][0] = [(1.0, 1, 1.0, True)]\n    return 1\n"
+    )
+    (tmp_path / "world.py").write_text(
+        "import wall_helpers\nP = {0: {0: [(1.0, 1, 5.0, True)]}}\nn = wall_helpers.add_walls(P)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    return "solve", "world.py:P", "--gamma", 0.9
+
+
+def test_a_python_file_gives_the_mdp_that_python_builds(cli, walled):
+    assert cli(*walled, "--json").json["start_value"] == pytest.approx(1)
+
+
+@pytest.mark.slow
+def test_a_command_that_runs_code_still_writes_and_protects_its_files(
+    cli, walled, tmp_path, tmp_path_factory
+):
+    real = tmp_path_factory.mktemp("elsewhere") / "real.csv"
+    real.write_text("mine")
+    real.chmod(0o600)
+    (tmp_path / "link.csv").symlink_to(real)
+    page = real.parent / "page.html"
+    assert "--overwrite" in cli(*walled, "--export", "link.csv").err
+    assert real.read_text() == "mine"
+    assert cli(*walled, "--export", "link.csv", "--report", page, "--overwrite").status == 0
+    assert (real.read_text()[:5], real.stat().st_mode & 0o777) == ("state", 0o600)
+    assert (tmp_path / "link.csv").is_symlink()
+    assert "The start is worth 1 " in page.read_text()
+    assert cli(*walled, "--export", "new.npz", "--report", page).status == 0
+    assert (tmp_path / "new.npz").exists()
