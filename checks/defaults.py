@@ -8,25 +8,53 @@ import numpy as np
 import mdps
 from checks.limits import final_epsilon
 from harness.experiment import Experiment
-from harness.policies import EpsilonGreedy, Fixed
-from harness.rules import Aim
+from harness.policies import EpsilonGreedy, Fixed, Softmax
+from harness.rules import Aim, Tag
 from mdps.errors import InputError
 from mdps.model import MDP
 
 EXPLORATION = 0.5  # for a learner whose limit does not depend on it
 OWN_EXPLORATION = 0.3  # enough to set q_ε well apart from q*
+# Steps after a random start. Greedy play soon leaves the start, and by then it neglects the rest again.
+RESTART_AFTER = 4
+SHORTEST_TIME_LIMIT = 100  # for a learner that must find its own way from the start
+AGENT_ALPHA, AGENT_ALPHA_WITHOUT_NOISE = 0.02, 0.5
+
+
+def with_restarts(experiment: Experiment) -> Experiment:
+    """With short episodes from random starts, as far as that is left open. No fixed point depends on it."""
+    mdp = experiment.mdp
+    starts_anywhere = (mdp.start[mdp.reachable()] > 0).all()
+    if experiment.learner.random_starts is False or starts_anywhere or _counts_episodes(experiment):
+        return experiment
+    experiment = experiment.changed(random_starts=True)
+    # Cutting episodes short would turn a long return into a short one, and a delay needs time to fill.
+    needs_length = Tag.LONG_RETURNS in experiment.rule.tags or experiment.timing.cycle is not None
+    if experiment.given_time_limit is not None or needs_length:
+        return experiment
+    return experiment.changed(time_limit=min(RESTART_AFTER, mdp.time_limit or RESTART_AFTER))
+
+
+def _counts_episodes(experiment: Experiment) -> bool:
+    """Whether a schedule follows the episodes, so that other episodes would make it another schedule."""
+    schedules = [experiment.alpha]
+    for policy in experiment.behavior, experiment.policy:
+        if not isinstance(policy, Fixed):
+            schedules.append(policy.temperature if isinstance(policy, Softmax) else policy.epsilon)
+    return any(schedule.clock == "episode" for schedule in schedules)
 
 
 def with_defaults(experiment: Experiment) -> Experiment:
+    """With ε, α and the time limit filled in."""
     learner, changes = experiment.learner, dict[str, object]()
     unset = learner.epsilon is None and learner.behavior is None and learner.policy is None
-    if unset and isinstance(experiment.behavior, EpsilonGreedy):
+    if unset and isinstance(experiment.behavior, EpsilonGreedy) and not experiment.exploring_starts:
         epsilon = EXPLORATION if experiment.rule.aim is Aim.OPTIMAL else OWN_EXPLORATION
         experiment = experiment.changed(epsilon=epsilon)
     if learner.alpha is None:
         changes["alpha"] = _alpha(experiment)
     if experiment.time_limit is None and not _recurrent(experiment):
-        changes["time_limit"] = max(100, 2 * experiment.mdp.n_states)
+        changes["time_limit"] = max(SHORTEST_TIME_LIMIT, 2 * experiment.mdp.n_states)
     return experiment.changed(**changes) if changes else experiment
 
 
@@ -35,7 +63,7 @@ def _alpha(experiment: Experiment) -> str:
     if experiment.learner.agent is not None:
         # It may keep α constant, and then its band is only as narrow as α is small, unless nothing is random.
         exact = experiment.rule.aim is Aim.OPTIMAL and (mdp.probability == 1).all()
-        return "0.5" if exact else "0.02"
+        return str(AGENT_ALPHA_WITHOUT_NOISE if exact else AGENT_ALPHA)
     # With α = h / (h + n), the first error fades like n^(-h / horizon) and the noise like √(h / n).
     h = 1 if experiment.rule.episodic else math.ceil(_horizon(experiment))
     return f"{h + 1}/({h}+n)"

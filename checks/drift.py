@@ -17,12 +17,12 @@ from checks.limits import (
     target_policy,
 )
 from checks.statistics import Interval, bounded_mean_interval, mean_interval
-from harness.core.agents import NO_ACTION, TwoTables
+from harness.core.steps import NO_ACTION
 from harness.custom import GlobalDraws
 from harness.experiment import Experiment, Learner
 from harness.policies import Fixed, Policy, PolicyLike
 from harness.protocol import Transition
-from harness.rules import Aim
+from harness.rules import Aim, Tag
 from harness.stepping import Reference
 from mdps.arrays import Floats
 
@@ -55,9 +55,13 @@ class MeanUpdate:
         self.rule, self.mdp, self.table = experiment.rule, experiment.seen, table
         off_policy = self.rule.aim in (Aim.TARGET, Aim.REWEIGHTED)
         policy = settled(experiment.policy) if off_policy else None
-        learner = Learner(
-            self.rule, alpha=1, init=table, behavior=settled(experiment.behavior), policy=policy
-        )
+        # An episode of one step writes one entry, whatever the length of the returns. Planning would write
+        # others, from a model that holds these made-up steps, so it is turned off.
+        parameters = dict(experiment.parameters)
+        if Tag.PLANNING in self.rule.tags:
+            parameters["planning"] = 0
+        behavior = settled(experiment.behavior)
+        learner = Learner(self.rule, alpha=1, init=table, behavior=behavior, policy=policy, **parameters)
         self.agent = Reference(Experiment(self.mdp, learner, experiment.discount, time_limit=1), seed)
         self.behavior = _probabilities(experiment, experiment.behavior, table)
 
@@ -79,17 +83,14 @@ class MeanUpdate:
 
     def change(self, steps: Steps) -> float:
         """The mean of (target - entry) over the steps, each taken from the same table."""
-        core, total = self.agent.core, 0.0
-        state, action = steps[0][1].state, 0 if self.rule.learns_v else steps[0][1].action
-        entry = state * core.table.width + action
-        before = core.table.values[entry]
+        _, first = steps[0]
+        state, action = first.state, first.action
+        before, total = self.agent.value(state, action), 0.0
         for probability, step in steps:
             self.agent.update(step)
-            total += probability * (core.table.values[entry] - before)
-            core.table.write(state, action, before)
-            if isinstance(core, TwoTables):
-                core.halves[2 * entry] = core.halves[2 * entry + 1] = before
-        return 2 * total if isinstance(core, TwoTables) else total
+            total += probability * (self.agent.value(state, action) - before)
+            self.agent.write(state, action, before)
+        return self.rule.agent.tables * total  # Of two tables one is updated, and their mean is read.
 
 
 def mean_targets(experiment: Experiment, table: Floats) -> Floats:

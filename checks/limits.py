@@ -177,15 +177,14 @@ def entry_name(mdp: MDP, entry: Iterable[int]) -> str:
 
 def obstacle(experiment: Experiment) -> Note | None:
     """A reason why no run, however long, could give a verdict."""
-    timing = experiment.timing
-    if timing.blind:
+    if experiment.timing.blind:
         return Note(
             "partially-observed",
             "An agent that does not see the held action has no known fixed point. "
             "`tdcheck timing` evaluates the policy that it learns.",
         )
-    if timing.cycle is not None and not timing.fixed:
-        return Note("random-timing", "With random costs, a real-time environment has no exact answer.")
+    if experiment.why_inexact:
+        return Note("random-timing", f"There is no exact answer: {experiment.why_inexact}.")
     return infinite_variance(experiment, experiment.discount)
 
 

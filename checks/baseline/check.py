@@ -11,7 +11,7 @@ from checks.baseline.comparing import compare
 from checks.baseline.files import read_baseline, require_free, write_baseline
 from checks.baseline.measuring import goal_for, measure, moments_of, task_of, yardstick_for
 from checks.baseline.results import Baseline, Regression, Task
-from checks.replay import replay_command
+from checks.repeat import relative, repeat_command
 from checks.statistics import RISK
 from checks.tolerance import FAR_APART, Goal
 from checks.updates import check_updates
@@ -90,9 +90,7 @@ def check_baseline(
     current = measure(
         experiment, goal, baseline.yardstick, baseline.steps, baseline.seeds, draws, engine, progress
     )
-    _, _, *options = shlex.split(replay_command("baseline", experiment, margin=margin, seed=seed))
-    replay = shlex.join(["tdcheck", "baseline", "check", os.fspath(path), *options])
-    result = compare(baseline, current, margin, risk, replay)
+    result = compare(baseline, current, margin, risk, _command(experiment, path, margin, seed))
 
     updates = check_updates(experiment, goal.limit, draws, risk)
     if updates.verdict is Verdict.FAIL:
@@ -103,6 +101,16 @@ def check_baseline(
         note = Note("old-baseline", "Save a new one, which measures each entry at its own scale.")
         return replace(result, verdict=Verdict.INCONCLUSIVE, summary=summary, notes=(note, *result.notes))
     return result
+
+
+def _command(
+    experiment: Experiment, path: str | os.PathLike[str], margin: float, seed: int | None
+) -> str | None:
+    command = repeat_command("baseline", experiment, margin=margin, seed=seed)
+    if command is None:
+        return None
+    program, name, *options = shlex.split(command)
+    return shlex.join([program, name, "check", relative(os.fspath(path)), *options])
 
 
 def _overlooks_entries(baseline: Baseline, goal: Goal) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from checks.baseline.results import Baseline, Task, Yardstick
 from checks.digests import mdp_digest
 from checks.limits import distances, exact_limit
-from checks.replay import settings_of
+from checks.repeat import settings_of
 from checks.statistics import RISK, Checkpoint, seeds_needed
 from checks.tolerance import SHARE_OF_SCALE, Goal, goal_of
 from checks.verdicts import Note, Progress

@@ -1,15 +1,15 @@
 """Targets that the claims put into built-in rules: planted faults, and one honest edit."""
 
-from harness.core.agents import ActionValues
+from harness.core.agents import OneStep
 
 
-def chosen(agent: ActionValues, reward: float, discount: float, next_state: int, next_action: int) -> float:
+def chosen(agent: OneStep, reward: float, discount: float, next_state: int, next_action: int) -> float:
     """r + γ q(s', a'), written apart from SARSA's own target so that comparing the two means something."""
-    return reward + discount * agent.table.values[next_state * agent.table.width + next_action]
+    return reward + discount * agent.q(next_state, next_action)
 
 
 def drawn_from_behavior(
-    agent: ActionValues, reward: float, discount: float, next_state: int, next_action: int
+    agent: OneStep, reward: float, discount: float, next_state: int, next_action: int
 ) -> float:
     """r + γ q(s', a'), a' drawn afresh from μ"""
     return chosen(
@@ -17,9 +17,7 @@ def drawn_from_behavior(
     )
 
 
-def behavior_mean(
-    agent: ActionValues, reward: float, discount: float, next_state: int, next_action: int
-) -> float:
+def behavior_mean(agent: OneStep, reward: float, discount: float, next_state: int, next_action: int) -> float:
     """r + γ Σ μ(a'|s') q(s', a')"""
     mean: float = agent.behavior.expectation(agent.table, next_state)
     return reward + discount * mean

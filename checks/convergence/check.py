@@ -15,9 +15,9 @@ from checks.convergence.diagnosis import Advice
 from checks.convergence.results import Convergence as Convergence
 from checks.convergence.trial import Trial
 from checks.convergence.verdict import verdict_of
-from checks.defaults import with_defaults
+from checks.defaults import with_defaults, with_restarts
 from checks.limits import Limit, exact_limit, has_random_targets, obstacle
-from checks.replay import replay_command, settings_of
+from checks.repeat import repeat_command, settings_of
 from checks.statistics import RISK
 from checks.tolerance import goal_of
 from checks.updates import check_updates, fixed_rivals
@@ -65,7 +65,7 @@ def converge(
     }
     given, blocked = experiment, obstacle(experiment)
     if not blocked:
-        experiment = with_defaults(experiment)
+        experiment = with_defaults(with_restarts(experiment) if steps is None else experiment)
     result = Convergence(
         verdict=Verdict.INCONCLUSIVE,
         summary="There is no exact limit to judge against.",
@@ -110,7 +110,7 @@ def _described(result: Convergence, given: Experiment, asked: dict[str, object])
         result,
         settings=settings,
         chosen=tuple(name for name in settings if settings[name] != before.get(name)),
-        replay=replay_command("converge", result.experiment, **asked),
+        replay=repeat_command("converge", result.experiment, **asked),
     )
 
 

@@ -11,7 +11,7 @@ from checks.limits import ACCURACY, judged_entries, look_ahead, smallest_reward,
 from checks.tolerance import DISTINCT, SHARE_OF_RIVAL_GAP, SHARE_OF_SCALE, largest_in_greedy_play
 from harness.experiment import Experiment
 from harness.policies import Fixed
-from harness.rules import Aim
+from harness.rules import Aim, Tag
 from mdps.arrays import Floats
 
 Criterion: TypeAlias = Literal["values", "policy"]
@@ -34,6 +34,11 @@ class PolicyLoss:
 def learns_control(experiment: Experiment) -> bool:
     """Whether the learner seeks a good policy, and not the values of a given one."""
     return experiment.rule.aim is Aim.OPTIMAL or not isinstance(experiment.policy, Fixed)
+
+
+def lacks_a_proof(experiment: Experiment) -> bool:
+    """Control with long returns may settle elsewhere though it is right, so where it ends accuses nobody."""
+    return learns_control(experiment) and Tag.LONG_RETURNS in experiment.rule.tags
 
 
 class PolicyGoal:

@@ -7,6 +7,7 @@ import numpy as np
 
 import mdps.solvers
 from checks.convergence.course import Course
+from checks.convergence.criteria import lacks_a_proof
 from checks.convergence.trial import Trial
 from checks.limits import entry_name as entry_name
 from checks.limits import has_random_targets, infinite_variance
@@ -95,6 +96,9 @@ def _obstacles(trial: Trial, advice: Advice) -> Iterator[Note]:
                 f"At γ = 1 a correct learner can freeze too high where it can circle for nothing: {states}."
             )
             yield Note("zero-reward-cycle", message + advice("lower --gamma"))
+    if lacks_a_proof(experiment):
+        message = "A correct learner may miss: control with long returns has no convergence proof."
+        yield Note("no-proof", message)
     if undiscounted := infinite_variance(experiment, 1.0):  # The ratios are not discounted with the rewards.
         yield undiscounted
 
@@ -111,8 +115,10 @@ def _starved(trial: Trial, starved: Bools, visits: Floats, advice: Advice) -> No
         remedies.append("use a --behavior that goes there")
     else:
         remedies.append("raise --epsilon")
-    if experiment.time_limit:
-        remedies.append("raise --time-limit")
+    if not experiment.random_starts:
+        remedies.append("add --random-starts")
+        if experiment.time_limit:
+            remedies.append("raise --time-limit")
     return Note(
         "starved", f"Too rarely visited: {listed(names, int(starved.sum()), '; ')}.{advice(*remedies)}"
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from checks.convergence.course import MOST_SNAPSHOTS, STEPS_PER_SNAPSHOT, Course
-from checks.convergence.criteria import PolicyGoal
+from checks.convergence.criteria import PolicyGoal, lacks_a_proof
 from checks.statistics import COVERAGE, mean_interval, proportion_at_least, seeds_needed
 from checks.tolerance import Goal, Rival
 from checks.verdicts import Progress
@@ -15,7 +15,7 @@ from mdps.arrays import Bools, Floats
 
 BUDGET = {"compiled": 6_000_000_000, "simpy": 12_000_000}  # moves over all seeds: about a minute of either
 PILOTS = range(MAX_SEEDS, MAX_SEEDS + 8)  # run numbers that are never judged
-PILOT_SHARE = 0.7  # of the tolerance, since the worst of many seeds is further out than the worst of a few
+PILOT_SHARE = 0.85  # of the tolerance, as the worst of many seeds is further out than the worst of a few
 FIRST_STEPS = 1000
 LOOKS = 3  # at the judged seeds, each after twice the steps; they share the risk
 
@@ -144,7 +144,9 @@ class Trial:
         """For an agent that may be wrong: the rivals from which its table is not moving on to the limit."""
         goal = self.goal
         suspect = self.experiment.learner.agent is not None and not self.updates_checked
-        if not suspect or self.policy_goal is not None or course.diverged.any():
+        if not suspect or lacks_a_proof(self.experiment):
+            return []
+        if self.policy_goal is not None or course.diverged.any():
             return []
 
         def in_tolerances(tables: Floats) -> Floats:

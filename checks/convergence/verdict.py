@@ -45,7 +45,10 @@ def verdict_of(trial: Trial, course: Course, advice: Advice) -> tuple[Verdict, s
 
 def _count(trial: Trial, course: Course) -> str:
     goal, arrived = trial.goal, trial.arrived(course)
-    seeds = f"after {counted(course.runs.steps, 'step')}, {arrived.sum()} of {counted(len(arrived), 'seed')}"
+    run = counted(course.runs.steps, "step")
+    if trial.experiment.random_starts:
+        run += " with random starts"
+    seeds = f"after {run}, {arrived.sum()} of {counted(len(arrived), 'seed')}"
     if trial.policy_goal is not None:
         return f"{seeds} have a greedy policy that loses at most {trial.policy_goal.tolerance:.3g}"
     within = f"{seeds} {'average' if course.averaged else 'end'} within {goal.tolerance:.3g} of it"
