@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-_ROOT = re.compile(r"(?<![\w./\\~)\]-])(?:[A-Za-z]:[\\/]|/)")
+_ROOT = re.compile(r"(?<![\w./\\~)\]-])(?:[A-Za-z]:[\\/]|/|(?:\.\.[\\/])+)")
 _SEPARATOR = re.compile(r"[\\/]")
 
 
@@ -23,7 +23,9 @@ def without_absolute_paths(text: str) -> str:
 
 
 def _end_of_folder(text: str, root: re.Match[str]) -> int:
-    end = root.end()
+    end, start = root.end(), Path(root[0]).resolve()
+    if start != start.parent:  # A path that climbs all the way to the root is as telling as an absolute one.
+        return end
     for separator in _SEPARATOR.finditer(text, end):
         if not os.path.isdir(text[root.start() : separator.end()]):  # noqa: PTH112  # which never raises
             break

@@ -3,28 +3,31 @@
 import math
 import pickle
 from collections import Counter, deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError, Executor, Future
 from queue import SimpleQueue
 
-from checks.sweeps.code import versions
-from checks.sweeps.executors import LocalProcesses, apart
-from checks.sweeps.measures import Measures
+from checks.sweeps.measures import Run
 from checks.sweeps.planning import Planned
+from checks.sweeps.versions import versions
 from checks.sweeps.work import Task, perform
-from harness.runs import MAX_CELLS
 from mdps.errors import InputError
+from tdcheck_host.errors import CannotRun
 
 # Rough costs in seconds. They only size the batches, and no result depends on that.
 PER_MOVE = {"compiled": 3e-8, "simpy": 5e-6}
 PER_OUTCOME = 2e-7
 PER_TASK = 2e-3
 BATCH = 0.2
+HOSTED_BATCH = 2.0  # A batch of users' code starts a host, which takes about half a second.
 
 ATTEMPTS = 3
 LOSSES = 20  # of workers to one cell, after which it gets no more second chances
 IN_FLIGHT_BYTES = 500_000_000
 INTERLEAVED = 4  # the compiled engine is at its fastest with this many seeds
+TASK_ENTRIES = (
+    1_000_000  # table entries and episodes, over the seeds of a task; keeps a worker's memory small
+)
 
 
 def _setup(task: Task) -> float:
@@ -32,9 +35,13 @@ def _setup(task: Task) -> float:
 
 
 def _per_run(task: Task) -> float:
-    settings = task.job.settings
-    moves: int = settings["steps"] * (settings["cycle"] or 1)
+    moves: int = task.likely_steps * (task.job.settings["cycle"] or 1)
+    # Users' code is set up again for each seed. A built-in learner only copies its table.
     return moves * PER_MOVE[task.engine] + (_setup(task) if task.job.code else _setup(task) / 20)
+
+
+def _batch_seconds(task: Task) -> float:
+    return HOSTED_BATCH if task.job.code else BATCH
 
 
 def seconds(task: Task) -> float:
@@ -45,10 +52,11 @@ def tasks_of(cell: Planned, missing: list[int]) -> Iterator[Task]:
     """The missing runs, in consecutive stretches that each take about a batch's time."""
     if cell.job is None or not missing:
         return
-    whole = Task(cell.key, cell.job, cell.engine, range(0))
-    size = math.ceil(max(BATCH, 5 * _setup(whole)) / _per_run(whole))
+    whole = Task(cell.key, cell.job, cell.engine, cell.likely_steps, range(0))
+    size = math.ceil(max(_batch_seconds(whole), 5 * _setup(whole)) / _per_run(whole))
     size = max(size, min(INTERLEAVED, len(missing) // 8) if cell.engine == "compiled" else 1)
-    size = min(size, max(1, MAX_CELLS // 100 // cell.job.mdp.available.size))
+    entries = cell.job.mdp.available.size + (cell.settings["episodes"] or 0)
+    size = min(size, max(1, TASK_ENTRIES // entries))
     first = missing[0]
     for run, following in zip(missing, [*missing[1:], -1], strict=True):
         if following != run + 1 or following - first == size:
@@ -56,32 +64,32 @@ def tasks_of(cell: Planned, missing: list[int]) -> Iterator[Task]:
             first = following
 
 
-def batches(tasks: Iterable[Task]) -> Iterator[list[Task]]:
-    batch: list[Task] = []
-    total = 0.0
-    for task in tasks:
-        batch.append(task)
-        if (total := total + seconds(task)) >= BATCH:
+def batches(tasks: list[Task]) -> Iterator[list[Task]]:
+    """Users' code never shares a batch with built-in learners, which need no host."""
+    for alike in [task for task in tasks if not task.job.code], [task for task in tasks if task.job.code]:
+        batch: list[Task] = []
+        total = 0.0
+        for task in alike:
+            batch.append(task)
+            if (total := total + seconds(task)) >= _batch_seconds(task):
+                yield batch
+                batch, total = [], 0.0
+        if batch:
             yield batch
-            batch, total = [], 0.0
-    if batch:
-        yield batch
 
 
-def finished(
-    tasks: list[Task], executor: Executor
-) -> Generator[list[tuple[Task, list[Measures]]], None, None]:
+def finished(tasks: list[Task], executor: Executor) -> Generator[list[tuple[Task, list[Run]]], None, None]:
     """Each batch as it ends. A lost one is split, so that a run that kills workers fails alone."""
     waiting = deque((batch, 1) for batch in batches(tasks))
-    running: dict[Future[list[list[Measures]]], tuple[list[Task], int, int]] = {}
-    ended: SimpleQueue[Future[list[list[Measures]]]] = SimpleQueue()
+    running: dict[Future[list[list[Run]]], tuple[list[Task], int, int]] = {}
+    ended: SimpleQueue[Future[list[list[Run]]]] = SimpleQueue()
     load, losses = 0, Counter[str]()
     try:
         while waiting or running:
             while waiting and (load < IN_FLIGHT_BYTES or len(running) < 2):
                 batch, attempt = waiting.popleft()
                 payload = pickle.dumps(batch, protocol=5)
-                future = _submitted(executor, payload, any(task.job.code for task in batch))
+                future = _submitted(executor, payload)
                 running[future], load = (batch, attempt, len(payload)), load + len(payload)
                 future.add_done_callback(ended.put)
             batch, attempt, size = running.pop(future := ended.get())
@@ -93,23 +101,28 @@ def finished(
                 yield [(task, task.failure(str(error))) for task in batch]
             else:
                 first, halves = batch[0], _halves(batch)
-                losses[first.key] += len(batch) == 1
+                if len(batch) == 1:
+                    losses[first.key] += 1
                 if len(batch) == 1 and (attempt == ATTEMPTS or losses[first.key] > LOSSES):
-                    yield [(first, first.failure(f"{type(error).__name__}: {error}"))]
+                    yield [(first, first.failure(_cause(error)))]
                 else:
-                    waiting.extend((half, attempt + (len(halves) == 1)) for half in halves)
+                    # Only a single run's loss counts against it.
+                    next_attempt = attempt + 1 if len(halves) == 1 else attempt
+                    waiting.extend((half, next_attempt) for half in halves)
     finally:
         for future in running:
             future.cancel()
 
 
-def _submitted(executor: Executor, payload: bytes, users_code: bool) -> Future[list[list[Measures]]]:
+def _cause(error: BaseException) -> str:
+    return str(error) if isinstance(error, CannotRun) else f"{type(error).__name__}: {error}"
+
+
+def _submitted(executor: Executor, payload: bytes) -> Future[list[list[Run]]]:
     try:
-        if users_code and not isinstance(executor, LocalProcesses):
-            return executor.submit(apart, perform, versions(), payload)
         return executor.submit(perform, versions(), payload)
     except Exception as error:  # each kind of executor has its own way to say that it is broken or closed
-        refused: Future[list[list[Measures]]] = Future()
+        refused: Future[list[list[Run]]] = Future()
         refused.set_exception(InputError(f"the executor takes no more work: {error}"))
         return refused
 

@@ -8,8 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, cast
 
@@ -86,17 +84,6 @@ class LocalProcesses(ThreadPoolExecutor):
         super().shutdown(cancel_futures=True)
         for process in list(self._processes):
             self._end(process)
-
-
-def apart(function: Callable[..., Any], *arguments: object) -> Any:
-    """Call in a child process. Another executor's threads, Dask's among them, draw from `random` too."""
-    return _children(os.getpid(), Path.cwd()).submit(function, *arguments).result()
-
-
-@cache
-def _children(process: int, folder: Path) -> LocalProcesses:
-    """Those of a forked parent, or those started in another folder, would not do."""
-    return LocalProcesses(1024)
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:

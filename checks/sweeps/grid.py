@@ -4,21 +4,25 @@ import math
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from checks.sweeps.keys import DEFAULTS, KEYS, REQUIRED, Settings, checked, key_named
-from mdps.errors import InputError, listing
+from checks.sweeps.keys import DEFAULTS, KEYS, REQUIRED, Settings, applicable, checked, key_named
+from checks.sweeps.measures import block_size
+from checks.sweeps.plot_request import PlotRequest, plot_request
+from harness.rules import learners_with, parameters
+from mdps.errors import InputError, listing, within
 from mdps.formats.sheets import opened
 
 FORMAT = 1
 MAX_CHARACTERS = 2_000_000
 MAX_CELLS = 100_000
 MAX_ROWS = 1_000_000
+MAX_EPISODE_ROWS = 10_000_000  # half a gigabyte of curves
 
 Description: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
 
@@ -29,6 +33,7 @@ class Grid:
 
     common: Settings
     axes: dict[str, list[Settings]]
+    plot: PlotRequest | None = None
 
     def cells(self) -> Iterator[tuple[tuple[int, ...], Settings]]:
         """Which choice it takes on each axis, and its settings."""
@@ -36,11 +41,10 @@ class Grid:
             settings = dict(self.common)
             for place, choices in zip(places, self.axes.values(), strict=True):
                 settings |= choices[place]
+            # So that one `as` can serve a list that mixes built-in learners and the user's own.
             if ":" not in settings["agent"]:
-                settings["as"] = (
-                    None  # so that one `as` can serve a list that mixes built-in and own learners
-                )
-            yield places, settings
+                settings["as"] = None
+            yield places, applicable(settings)
 
     def values(self, key: str) -> list[Any]:
         """Every value that some cell has for the key."""
@@ -48,6 +52,10 @@ class Grid:
             if any(key in choice for choice in choices):
                 return list(dict.fromkeys(choice.get(key, self.common[key]) for choice in choices))
         return [self.common[key]]
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        return tuple(key for key in KEYS if len(self.values(key)) > 1)
 
     @property
     def size(self) -> int:
@@ -72,6 +80,7 @@ def grid_of(document: Mapping[str, Any]) -> Grid:
     given = dict(document)
     if (version := given.pop("version", FORMAT)) != FORMAT:
         raise InputError(f"this tdcheck reads experiments of version {FORMAT}, not {version!r}")
+    plots = [given.pop(key) for key in list(given) if str(key).strip().lower() == "plot"]
     lists = {key: value for key, value in given.items() if _is_list(value)}
     if (size := math.prod(map(len, lists.values()))) > MAX_CELLS:
         shape = " × ".join(f"{len(values):,} {key}" for key, values in lists.items())
@@ -91,7 +100,25 @@ def grid_of(document: Mapping[str, Any]) -> Grid:
         raise listing(faults, len(faults))
     if (rows := size * max(grid.values("seeds"))) > MAX_ROWS:
         raise InputError(f"cells × seeds is {rows:,} rows, over the limit of {MAX_ROWS:,}")
-    return grid
+    in_episodes = any(grid.values("episodes"))
+    if in_episodes and (rows := sum(_episode_rows(cell) for _, cell in grid.cells())) > MAX_EPISODE_ROWS:
+        raise InputError(
+            f"cells × seeds × episodes is {rows:,} rows, over the limit of {MAX_EPISODE_ROWS:,}; "
+            "set block to average several episodes in each row"
+        )
+    with within("plot"):
+        return replace(grid, plot=plot_request(plots[0], grid.varied, in_episodes)) if plots else grid
+
+
+def counts_episodes(path: Path) -> bool:
+    """Whether an experiment file will give rows by episode."""
+    with within(path):
+        return any(grid_of(read_toml(path)).values("episodes"))
+
+
+def _episode_rows(cell: Settings) -> int:
+    episodes = cell["episodes"]
+    return int(cell["seeds"] * math.ceil(episodes / block_size(episodes, cell["block"]))) if episodes else 0
 
 
 def _is_list(value: object) -> bool:
@@ -106,8 +133,10 @@ def _by_key(table: Mapping[str, Any], faults: list[str]) -> Settings:
                 raise InputError(f"{key} is given twice")
             found[key] = value
         except InputError as error:
-            section = f"[{typed}] is not a section: keys go at the top level; " * isinstance(value, Mapping)
-            faults.append(f"{section}{error}")
+            if isinstance(value, Mapping):
+                faults.append(f"[{typed}] is not a section: keys go at the top level; {error}")
+            else:
+                faults.append(str(error))
     return found
 
 
@@ -138,6 +167,18 @@ def _faults_between_keys(grid: Grid) -> Iterator[str]:
             yield f"{key} is set by both the list {a} and the list {b}; keep it in one of them"
     for key in REQUIRED:
         if None in grid.values(key):
-            yield f"{key} is missing; every cell needs {', '.join(REQUIRED)}"
+            yield f"{key} is missing; every cell needs {', '.join(REQUIRED)}, and steps or episodes"
+    learners = {*grid.values("agent"), *grid.values("as")}
+    for key in parameters():
+        if grid.values(key) != [DEFAULTS.get(key)] and learners.isdisjoint(takers := learners_with(key)):
+            yield f"{key} applies to none of these learners; it is for {', '.join(takers)}"
+    for _, cell in grid.cells():
+        if cell["steps"] is None and cell["episodes"] is None:
+            yield "steps is missing; every cell needs steps or episodes, to say how long a run is"
+        elif cell["steps"] and cell["episodes"]:
+            yield "steps and episodes both say how long a run is; give each cell one of them"
+    for key in "block", "first_action":
+        if any(grid.values(key)) and not any(grid.values("episodes")):
+            yield f"{key.replace('_', '-')} applies to a run that is counted in episodes, not in steps"
     if any(grid.values("as")) and not any(":" in agent for agent in grid.values("agent")):
         yield "as says what your own FILE:NAME is meant to be, but no agent is one"

@@ -8,6 +8,7 @@ from harness.custom import learner_named
 from harness.experiment import Experiment
 from harness.timing import Timing
 from mdps.arrays import Floats
+from mdps.errors import look_up
 from mdps.model import MDP
 
 
@@ -20,6 +21,13 @@ class Job:
     code: Code | None
     inputs: str
     """A digest of the MDP, the policies and the code."""
+
+    @property
+    def first_action(self) -> int | None:
+        """The action whose share of the episodes' beginnings is measured."""
+        if (label := self.settings["first_action"]) is None:
+            return None
+        return look_up("action", label, {name: action for action, name in enumerate(self.mdp.actions)})
 
     def experiment(self) -> Experiment:
         """With code of the user's, make and run it inside `code.afresh`."""

@@ -21,10 +21,11 @@ from mdps.model import MDP
 
 Settings: TypeAlias = dict[str, Any]
 
+MAX_EPISODES = 10_000_000  # of one run, which holds six numbers for each
 DURATIONS = {option_for(name): name for name in timing.DURATIONS}
 TIMING = {option_for(setting.name): setting.name for setting in fields(Timing)}
 LEARNER = "alpha", "epsilon", "policy", "behavior", "init", "random_starts", *parameters()
-REQUIRED = "mdp", "gamma", "steps"
+REQUIRED = "mdp", "gamma"
 DEFAULTS: Settings = {
     "agent": "q-learning",
     "init": 0.0,
@@ -118,6 +119,11 @@ def _order(name: str, value: object) -> str:
     return text
 
 
+def _action(name: str, value: object) -> str:
+    """A label, which may look like a number."""
+    return str(value) if type(value) is int else _text(name, value)
+
+
 def _engine(name: str, value: object) -> str:
     return look_up(name, _text(name, value), {engine: str(engine) for engine in get_args(Engine)})
 
@@ -139,12 +145,15 @@ KEYS: dict[str, Callable[[str, Any], object]] = {
     "time_limit": _count,
     "cycle": partial(_count, most=MAX_TICKS),
     **dict.fromkeys(DURATIONS, _duration),
-    "idle": lambda name, value: str(value) if type(value) is int else _text(name, value),
+    "idle": _action,
     "blind": _flag,
     "queue": _count,
     "sync": _count,
     "engine": _engine,
     "steps": _count,
+    "episodes": partial(_count, most=MAX_EPISODES),
+    "block": _count,
+    "first_action": _action,
     "seeds": partial(_count, most=MAX_SEEDS),
     "seed": partial(_count, least=0, most=2**64),
 }

@@ -4,7 +4,11 @@ import math
 from enum import StrEnum
 from typing import NamedTuple
 
-from mdps.arrays import Floats
+import numpy as np
+
+from mdps.arrays import Floats, Ints
+
+MOST_BLOCKS = 2000  # of a run, by default; a plot cannot show more points
 
 
 class Status(StrEnum):
@@ -56,7 +60,17 @@ MEASURES = {
     "length": Measure("mean_length", "steps in an episode"),
     "error": Measure("error", "largest error"),
     "rms-error": Measure("rms_error", "RMS error"),
-    "first-action-share": Measure("first_action_share", "share of episodes that begin with the action"),
+    "first-action-share": Measure("first_action_share", "share of first actions"),
     "mean-rms-error": Measure("mean_rms_error", "RMS error, averaged over episodes"),
 }
 BY_EPISODE = tuple(name for name in MEASURES if name != "mean-rms-error")
+
+
+def block_size(episodes: int, block: int | None) -> int:
+    return block or math.ceil(episodes / MOST_BLOCKS)
+
+
+def block_ends(episodes: int, block: int | None) -> Ints:
+    """The number of the last episode in each block. The last block may be shorter."""
+    size = block_size(episodes, block)
+    return np.append(np.arange(size, episodes, size), episodes)

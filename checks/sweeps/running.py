@@ -7,15 +7,16 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
-from checks.sweeps.code import versions
+import numpy as np
+
 from checks.sweeps.dispatch import finished, seconds, tasks_of
-from checks.sweeps.executors import LocalProcesses
+from checks.sweeps.executors import LocalProcesses as process_pool
 from checks.sweeps.grid import Description, grid_of, read_toml
-from checks.sweeps.keys import KEYS
-from checks.sweeps.measures import Measures, Status
+from checks.sweeps.measures import Measures, Run, Status, block_ends
 from checks.sweeps.planning import Planned, plan
-from checks.sweeps.results import Cell, Sweep
+from checks.sweeps.results import Cell, Curves, Sweep
 from checks.sweeps.store import Store, opened_store
+from checks.sweeps.versions import versions
 from checks.sweeps.work import Task
 from checks.verdicts import Progress
 from harness.runs import cores
@@ -32,17 +33,21 @@ def sweep(
     workers: int | None = None,
     store: str | os.PathLike[str] | None = None,
     fresh: bool = False,
+    resume: bool = False,
     allow_code: bool = False,
     progress: Progress | None = None,
 ) -> Sweep:
     """Run every cell of a grid, given as a TOML file or as a dictionary with the same keys.
 
     The numbers depend on neither the `executor` nor the number of local `workers`. Finished runs are kept in
-    `store`, by default NAME.cells.sqlite beside the file, and are reused unless `fresh`. A cell that fails is
-    marked so in the result. Code that the experiment names is run only with `allow_code`.
+    `store`, by default NAME.cells.sqlite beside the file, and are reused unless `fresh`. Those of a user's
+    own rule or agent are reused only with `resume`, since nobody can tell all that its code depends on. A
+    cell that fails is marked so in the result. Code that the experiment names is run only with `allow_code`.
     """
     if executor is not None and workers is not None:
         raise InputError("workers counts local processes, so it cannot go with a scheduler or an executor")
+    if fresh and resume:
+        raise InputError("fresh makes every run again and resume reuses them; give one of the two")
     workers = cores() if workers is None else require_count("workers", workers, 1, 1024)
     if isinstance(experiment, Mapping):
         name, grid = "sweep", grid_of(experiment)
@@ -57,9 +62,12 @@ def sweep(
     # Cells that differ only in their label or number of seeds share their runs.
     longest = {cell.key: cell for cell in sorted(cells, key=lambda cell: cell.settings["seeds"]) if cell.job}
     with opened_store(None if store is None else Path(store)) as kept:
-        if fresh:
-            kept.forget(longest)
-        runs = {key: kept.runs(key, cell.settings["seeds"]) for key, cell in longest.items()}
+        distrusted = {key for key, cell in longest.items() if fresh or (cell.runs_code and not resume)}
+        kept.forget(distrusted)
+        runs = {
+            key: {} if key in distrusted else kept.runs(key, cell.settings["seeds"])
+            for key, cell in longest.items()
+        }
         reused = sum(map(len, runs.values()))
         tasks = [
             task
@@ -71,23 +79,23 @@ def sweep(
 
     computed = sum(len(task.runs) for task in tasks)
     done = tuple(_cell(cell, runs) for cell in cells)
-    varied = tuple(key for key in KEYS if len(grid.values(key)) > 1)
-    return Sweep(name, _summary(done, computed, reused), varied, done, dict(versions()), computed, reused)
+    summary = _summary(done, computed, reused)
+    return Sweep(name, summary, grid.varied, done, dict(versions()), computed, reused, grid.plot)
 
 
 def _local(tasks: list[Task], workers: int, cells: list[Planned]) -> AbstractContextManager[Executor]:
-    """Processes, as SimPy holds the GIL and users' code may crash; but a little built-in work stays here."""
+    """Processes, as SimPy holds the GIL; but a little built-in work stays here."""
     small = sum(map(seconds, tasks)) < WORTH_PROCESSES and all(cell.states <= SERIAL_STATES for cell in cells)
     if small and not any(task.job.code for task in tasks):
         return ThreadPoolExecutor(workers if all(task.engine == "compiled" for task in tasks) else 1)
-    return LocalProcesses(workers)
+    return process_pool(workers)
 
 
 def _run(
     tasks: list[Task],
     executor: Executor,
     kept: Store,
-    runs: dict[str, dict[int, Measures]],
+    runs: dict[str, dict[int, Run]],
     progress: Progress | None,
 ) -> None:
     done, total = 0, sum(len(task.runs) for task in tasks)
@@ -96,19 +104,25 @@ def _run(
             found = [
                 (task.key, *run) for task, results in batch for run in zip(task.runs, results, strict=True)
             ]
-            kept.keep(run for run in found if run[2].status == Status.DONE)
-            for key, number, measures in found:
-                runs[key][number] = measures
+            kept.keep(
+                [(key, number, run) for key, number, run in found if run.measures.status == Status.DONE]
+            )
+            for key, number, run in found:
+                runs[key][number] = run
             done += len(found)
             if progress:
                 progress(f"{total:,} runs", done / total)
 
 
-def _cell(cell: Planned, runs: dict[str, dict[int, Measures]]) -> Cell:
+def _cell(cell: Planned, runs: dict[str, dict[int, Run]]) -> Cell:
     seeds = cell.settings["seeds"]
     if cell.job is None:
         return Cell(cell.settings, "", (Measures(message=cell.reason, status=Status.IMPOSSIBLE),) * seeds)
-    return Cell(cell.settings, cell.job.inputs, tuple(runs[cell.key][number] for number in range(seeds)))
+    made = [runs[cell.key][number] for number in range(seeds)]
+    by_episode, curves = [run.curves for run in made if run.curves is not None], None
+    if len(by_episode) == seeds:
+        curves = Curves(block_ends(cell.settings["episodes"], cell.settings["block"]), np.array(by_episode))
+    return Cell(cell.settings, cell.job.inputs, tuple(run.measures for run in made), curves)
 
 
 def _summary(cells: tuple[Cell, ...], computed: int, reused: int) -> str:

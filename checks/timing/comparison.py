@@ -10,12 +10,12 @@ import numpy as np
 import mdps
 from checks.convergence.check import Convergence, converge
 from checks.statistics import RISK, Interval, mean_interval
+from checks.timing.planning import allowances
 from checks.timing.results import Comparison, Pace, Setting
 from checks.timing.sameness import Pair
-from checks.timing.settings import axes_of, labels, replay, split, with_episodes
+from checks.timing.settings import axes_of, labels, repeat, split, with_episodes
 from checks.timing.values import (
     exact_value,
-    has_exact_answer,
     learned_policies,
     measured_returns,
     true_mdp,
@@ -24,6 +24,7 @@ from checks.verdicts import Note, Progress, worst
 from harness.experiment import Experiment
 from harness.export import export_trace
 from harness.runs import MAX_SEEDS, Engine, Result, engine_for, require_engine, run
+from harness.trace import ARRIVALS
 from mdps.arrays import Floats
 from mdps.errors import InputError, require_count
 
@@ -31,8 +32,13 @@ SEEDS = 20
 # By default: so many steps for each table entry, but within the least and the most.
 STEPS = {"compiled": (1000, 10_000, 1_000_000), "simpy": (100, 2000, 20_000)}
 BUDGET = {"compiled": 600_000_000, "simpy": 1_500_000}  # moves for each setting's convergence check
-PACE_MOVES = 5000
+PACE_MOVES = 5000  # traced for each setting; gives the mean reaction to within a few percent
 TRACE_STEPS = 200
+# The options of `tdcheck timing` that reach the convergence check, and so all that its advice may name.
+CHECK_OPTIONS = (
+    "--alpha", "--epsilon", "--behavior", "--init", "--gamma", "--time-limit", "--random-starts",
+    "--budget", "--tolerance",
+)  # fmt: skip
 
 
 def compare(
@@ -44,13 +50,14 @@ def compare(
     engine: Engine = "auto",
     check: bool = True,
     budget: int | None = None,
+    tolerance: float | None = None,
     risk: float = RISK,
     progress: Progress | None = None,
 ) -> Comparison:
     """Compare each experiment with the first, over `seeds` runs of `steps` steps.
 
-    With `check`, each is also judged by `converge`, which runs its own seeds for at most `budget` steps in
-    all. The verdicts share `risk` among them, and so do the intervals of each kind.
+    With `check`, each is also judged by `converge`, to within `tolerance`, on its own seeds and for at most
+    `budget` steps in all. The verdicts share `risk` among them, and so do the intervals of each kind.
     """
     timed, names = with_episodes(experiments), labels(experiments)
     engines = {require_engine(experiment, engine) for experiment in timed}
@@ -60,42 +67,48 @@ def compare(
     moves = require_count("steps", steps) * sum(each.timing.cycle or 1 for each in timed)
     total = 2 * moves * require_count("seeds", seeds, 2, MAX_SEEDS)  # to learn, and then to measure
     require_count("budget", 1 if budget is None else budget, 1, 10**18)
+    if not check and (budget, tolerance) != (None, None):
+        raise InputError("a budget and a tolerance are for the convergence check, which is turned off")
     if not 0 < risk < 1:
         raise InputError(f"risk must be between 0 and 1, not {risk!r}")
-    bench = _Bench(steps, seeds, seed, engine_for(engine, total), risk / len(timed))
-    shared, varied = split(timed)
+    protocol = _Protocol(steps, seeds, seed, engine_for(engine, total), risk / len(timed))
+    (shared, varied), axes = split(timed), axes_of(timed)
 
     settings: list[Setting] = []
+    returns = []
     for place, (given, experiment, name) in enumerate(zip(experiments, timed, names, strict=True)):
         if progress:
             progress(name, place / len(timed))
-        result = run(experiment, steps, seeds=seeds, seed=seed, engine=bench.engine)
-        setting = bench.setting(name, varied[place], result)
+        result = run(experiment, steps, seeds=seeds, seed=seed, engine=protocol.engine)
+        setting = protocol.setting(name, varied[place], result)
+        returns.append(result.mean_return)
         if place == 0:
             first = result
         else:
             sameness = Pair((timed[0], experiment), (names[0], name), seed).sameness(first, result)
-            difference = bench.interval(result.mean_return - first.mean_return)
+            difference = protocol.interval(result.mean_return - first.mean_return)
             setting = replace(setting, sameness=sameness, difference=difference)
         if check:
-            setting = replace(setting, convergence=bench.judge(given, engine, budget))
+            setting = replace(setting, convergence=protocol.judge(given, engine, budget, tolerance))
         settings.append(setting)
 
     verdicts = [setting.verdict for setting in settings if setting.verdict is not None]
     differing = sum(not setting.sameness.same for setting in settings if setting.sameness)
-    options = {"steps": steps, "seeds": seeds, "seed": seed, "budget": budget, "no_check": not check or None}
+    options = {"steps": steps, "seeds": seeds, "seed": seed, "budget": budget, "tolerance": tolerance}
+    options["check"] = None if check else False
     return Comparison(
         _summary(names, differing),
         not differing,
         worst(verdicts) if verdicts else None,
         tuple(settings),
         shared,
-        tuple(axes_of(timed)[0]),
+        tuple(axes[0]),
         steps,
         seeds,
         seed,
         1 - risk,
-        replay(experiments, **options),
+        repeat(experiments, **options),
+        tuple(allowances(timed, axes, returns, risk)),
     )
 
 
@@ -111,6 +124,11 @@ def export_comparison(comparison: Comparison, path: str | os.PathLike[str], step
     export_trace(traced, path, first_run=number)
 
 
+def _work_per_step(experiment: Experiment) -> int:
+    """In moves of the world, each of which takes about as long as an update."""
+    return (experiment.timing.cycle or 1) + experiment.updates_per_step - 1
+
+
 def _summary(names: list[str], differing: int) -> str:
     if len(names) == 2:
         return f"{names[1]} {'differs from' if differing else 'ran the same as'} {names[0]}."
@@ -118,7 +136,7 @@ def _summary(names: list[str], differing: int) -> str:
 
 
 @dataclass(frozen=True)
-class _Bench:
+class _Protocol:
     """What every setting is measured with."""
 
     steps: int
@@ -130,9 +148,19 @@ class _Bench:
     def interval(self, samples: Floats) -> Interval | None:
         return mean_interval(samples, self.risk) if np.isfinite(samples).all() else None
 
-    def judge(self, experiment: Experiment, engine: Engine, budget: int | None) -> Convergence:
-        budget = budget or BUDGET[require_engine(experiment, engine)] // (experiment.timing.cycle or 1)
-        return converge(experiment, seed=self.seed, engine=engine, risk=self.risk, budget=budget)
+    def judge(
+        self, experiment: Experiment, engine: Engine, budget: int | None, tolerance: float | None
+    ) -> Convergence:
+        budget = budget or BUDGET[require_engine(experiment, engine)] // _work_per_step(experiment)
+        return converge(
+            experiment,
+            seed=self.seed,
+            engine=engine,
+            tolerance=tolerance,
+            risk=self.risk,
+            budget=budget,
+            options=CHECK_OPTIONS,
+        )
 
     def setting(self, label: str, varied: dict[str, object], result: Result) -> Setting:
         experiment = result.experiment
@@ -141,7 +169,7 @@ class _Bench:
         for policy, runs in policies:
             measured[runs] = measured_returns(experiment, policy, self.steps, runs, self.seed, self.engine)
         notes, optimal = [], np.nan
-        if has_exact_answer(experiment):
+        if experiment.why_inexact is None:
             try:
                 best = mdps.solve(true_mdp(experiment), experiment.discount)
                 optimal = best.start_value
@@ -172,7 +200,7 @@ class _Bench:
         steps = int(np.clip(PACE_MOVES // (experiment.timing.cycle or 1), 1, self.steps))
         (trace,) = run(experiment, steps, seed=self.seed, trace=True).traces or ()
         counts = Counter(event.kind for event in trace)
-        reactions = [event.duration for event in trace if event.kind in ("deliver", "overtaken", "drop")]
+        reactions = [event.duration for event in trace if event.kind in ARRIVALS]
         return Pace(
             counts["observe"] + counts["overrun"],
             sum(reactions) / len(reactions) if reactions else None,
@@ -183,8 +211,10 @@ class _Bench:
 
 
 def _notes(result: Result, diverged: bool, cut_short: bool) -> Iterator[Note]:
-    if not has_exact_answer(result.experiment):
-        yield Note("random-timing", "With random durations, a world that does not wait has no exact answer.")
+    if cause := result.experiment.why_inexact:
+        yield Note("random-timing", f"There is no exact answer: {cause}.")
+    if result.experiment.random_starts:
+        yield Note("random-starts", "The return while learning is from random starts, unlike the others.")
     if not result.episodes.all():
         yield Note("no-episode", "A run finished no episode, so it has no return. Raise --steps.")
     if diverged:

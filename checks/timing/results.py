@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from checks.convergence.check import Convergence
 from checks.statistics import Interval
+from checks.timing.planning import Allowance
 from checks.verdicts import Note, Verdict
 from harness.experiment import Experiment
 from mdps.model import MDP
@@ -137,6 +138,8 @@ class Comparison:
     """That all the verdicts hold together; likewise all the intervals of one kind."""
     replay: str | None
     """None if the settings are not a grid that the command line can make."""
+    planning: tuple[Allowance, ...] = ()
+    """If the number of planning updates varies: how many a cycle can afford."""
 
     def rows(self) -> Iterator[dict[str, object]]:
         """A row for each setting, ready for `pandas.DataFrame`. An interval takes three columns."""
@@ -155,7 +158,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         verdict = "" if self.correct is None else f"{self.correct}: "
-        return "\n".join([verdict + self.summary, *map(repr, self.settings)])
+        return "\n".join(
+            [verdict + self.summary, *map(repr, self.settings), *(a.summary for a in self.planning)]
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,11 +12,11 @@ from harness.export import labelled
 from harness.runs import Result, Runs
 from harness.trace import Event, Parting, Trace, first_difference
 
-FIRST_STEPS = 16
+FIRST_STEPS = 16  # then four times as many each round, as most runs that part do so early
 SAMPLED_RUNS, SAMPLED_MOVES = 4, 1000  # traced whatever the ends of the runs look like
 PURSUED_MOVES = 50_000  # of a run whose ends differ
 LEAD_IN = 2  # observations shown before the one in whose step the runs part
-MOST_MOMENTS = 40
+MOST_MOMENTS = 40  # one screen; three quarters of them come before the parting
 
 WORDS = {
     "observe": "observe {state}",
@@ -49,7 +49,7 @@ class Pair:
             Runs(experiment, seeds=range(run, run + 1), seed=self.seed, trace=True)
             for experiment in self.experiments
         ]
-        queued = max(each.timing.queue + 1 if each.timing.queue else 0 for each in self.experiments)
+        queued = max(map(_pending_writes, self.experiments))
         while True:
             more = min(3 * sides[0].steps or FIRST_STEPS, steps - sides[0].steps)
             left, right = (_advanced(side, more) for side in sides)
@@ -98,9 +98,16 @@ class Pair:
         return Sameness(not unequal, summary, compared["choose"], compared["write"], None)
 
 
+def _pending_writes(experiment: Experiment) -> int:
+    """The most that a queued learner can be behind: its queue, and the transition that it is working on."""
+    queue = experiment.timing.queue
+    return (queue + 1) * experiment.writes_per_update if queue else 0
+
+
 def describe(divergence: Divergence) -> str:
     event = "choice" if divergence.kind == "choose" else "table write"
-    return f"They part at {event} {divergence.number:,}, in step {divergence.step:,} of run {divergence.run}."
+    place = f"step {divergence.step:,} of run {divergence.run}"
+    return f"They first differ at {event} {divergence.number:,}, in {place}."
 
 
 def timelines(
@@ -131,7 +138,8 @@ def _advanced(runs: Runs, steps: int) -> Trace:
 
 def _step(observations: list[Event]) -> int:
     """Each observation ends a step, except an episode's first, which has no reward."""
-    return sum(event.reward is not None for event in observations) + (observations[-1].reward is None)
+    ended = sum(event.reward is not None for event in observations)
+    return ended + 1 if observations[-1].reward is None else ended
 
 
 def _timeline(

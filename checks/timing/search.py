@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from checks.repeat import relative
 from checks.timing.results import Search
 from checks.timing.sameness import Pair, describe
-from checks.timing.settings import labels, replay, split, with_episodes
+from checks.timing.settings import labels, repeat, split, with_episodes
 from checks.verdicts import Progress
 from harness.experiment import Experiment
 from mdps.errors import InputError, require_count, within
@@ -17,12 +18,12 @@ from mdps.model import MDP
 from mdps.wording import counted
 
 SIZES = (1, 1), (1, 2), (2, 1), (3, 1), (2, 2), (3, 2), (4, 2), (4, 3)  # states and actions, by pairs
-TRIES, SEEDS, STEPS = 8, 3, 64
-REWARDS = 1, -1, 0, 2
+TRIES, SEEDS, STEPS = 8, 3, 64  # a search that finds nothing then takes a few seconds
+REWARDS = 1, -1, 0, 2  # few and whole, so that the MDP found can be followed by hand
 FILE = "found.csv"
 
 
-class Row(NamedTuple):
+class Outcome(NamedTuple):
     state: int
     action: int
     next_state: int  # one past the last state ends the episode
@@ -45,7 +46,7 @@ def find_difference(
     """Run both settings, in place of their own MDP, on generated ones of growing size.
 
     Each size has `tries` deterministic MDPs and then as many stochastic ones. Among the first group to show
-    a difference, the earliest parting wins. `file` is what the replay command calls the MDP.
+    a difference, the earliest parting wins. `file` is what the repeat command calls the MDP.
     """
     for name, value in (("tries", tries), ("seeds", seeds), ("steps", steps)):
         require_count(name, value, 1, 100_000)
@@ -78,7 +79,7 @@ def find_difference(
                 seed=tried,
                 table=_table(rows),
                 divergence=divergence,
-                replay=replay(given, seed=tried, no_check=True),
+                replay=repeat(given, mdp=relative(file), seed=tried, check=False),
                 mdp=given[0].mdp,
             )
     kind = "generated MDPs" if self_loops else "generated MDPs without self-loops"
@@ -96,29 +97,29 @@ def _moved(experiment: Experiment, mdp: MDP) -> Experiment:
 
 def _rows(
     rng: np.random.Generator, states: int, actions: int, outcomes: int, self_loops: bool
-) -> Iterator[Row]:
+) -> Iterator[Outcome]:
     """The first outcome of each state's first action leads on to the next state, so that all are reached."""
     for state, action in product(range(states), range(actions)):
         successors = [s for s in range(states + 1) if self_loops or s != state]
         for outcome, reward in enumerate(rng.choice(REWARDS, outcomes, replace=False).tolist()):
             onward = action == outcome == 0 and state + 1 < states
-            yield Row(
+            yield Outcome(
                 state, action, state + 1 if onward else int(rng.choice(successors)), 1 / outcomes, reward
             )
 
 
-def _labels(rows: tuple[Row, ...]) -> tuple[list[str], list[str]]:
+def _labels(rows: tuple[Outcome, ...]) -> tuple[list[str], list[str]]:
     ends = any(row.next_state > rows[-1].state for row in rows)
     states = [f"s{state}" for state in range(rows[-1].state + 1)]
-    return states + ["end"] * ends, [f"a{action}" for action in range(rows[-1].action + 1)]
+    return [*states, "end"] if ends else states, [f"a{action}" for action in range(rows[-1].action + 1)]
 
 
-def _mdp(rows: tuple[Row, ...], name: str) -> MDP:
+def _mdp(rows: tuple[Outcome, ...], name: str) -> MDP:
     states, actions = _labels(rows)
     return MDP.from_outcomes(*zip(*rows, strict=True), states=states, actions=actions, name=name)
 
 
-def _table(rows: tuple[Row, ...]) -> str:
+def _table(rows: tuple[Outcome, ...]) -> str:
     states, actions = _labels(rows)
     lines = (f"{states[s]},{actions[a]},{states[s2]},{p:g},{r}\n" for s, a, s2, p, r in rows)
-    return ",".join(Row._fields) + "\n" + "".join(lines)
+    return ",".join(Outcome._fields) + "\n" + "".join(lines)

@@ -3,55 +3,72 @@
 import math
 import shlex
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from itertools import product
 from typing import Any
 
 from checks.labels import label_of
-from checks.replay import replay_command, settings_of
+from checks.repeat import repeat_command, settings_of
+from checks.timing.planning import PLANNING, room_for_planning
 from harness.experiment import Experiment
-from harness.orders import Phase
-from harness.timing import DURATIONS, Timing
+from harness.rules import parameters
+from harness.timing import DURATIONS, Timing, option_for
 from mdps.errors import InputError, unknown, within
 
-MAX_SETTINGS = 200
+MAX_SETTINGS = 200  # More would not fit a table that anyone reads; a sweep takes them.
 NEGLIGIBLE = 1e-6  # of a value
 EPISODE_STEPS = 100, 1000  # the least and the most that a default time limit allows
 
+_TIMING = [setting.name for setting in fields(Timing)]
+_UNSET = {option_for(setting.name): setting.default for setting in fields(Timing)}
 
-def _option(name: str) -> str:
-    return f"{name}_cost" if name in tuple(Phase) else name
 
-
-_UNSET = {_option(setting.name): setting.default for setting in fields(Timing)}
-_TAKE_SEVERAL = {"order", "cycle", "queue", "sync", *map(_option, DURATIONS)}
+def _take_several() -> set[str]:
+    """The options of `tdcheck timing` that do."""
+    amounts = (name for name, parameter in parameters().items() if parameter.kind is not bool)
+    return {"order", "cycle", "queue", "sync", *map(option_for, DURATIONS), *amounts}
 
 
 def grid(experiment: Experiment, **values: Iterable[Any]) -> list[Experiment]:
-    """The experiment with every combination of values, for `order` and for the fields of `Timing`.
+    """The experiment with every combination of values. The first name varies fastest.
 
-    The first name varies fastest. Where the values vary nothing, there is one experiment.
+    The names are `order`, `alpha`, `epsilon`, the fields of `Timing` and the learner's own parameters. Of
+    several values of `planning`, those that do not fit in the cycle are left out.
     """
-    known = ["order", *(setting.name for setting in fields(Timing))]
-    for name in values.keys() - known:
+    axes = {name.rstrip("_"): _as_list(given) for name, given in values.items()}
+    known = ["order", "alpha", "epsilon", *_TIMING, *parameters()]
+    for name in axes.keys() - known:
         raise unknown("setting", name, known)
-    axes: dict[str, list[Any]] = {
-        name: list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        for name, given in reversed(values.items())
-    }
     _require_few(math.prod(map(len, axes.values())))
     experiments = []
-    for combination in product(*axes.values()):
-        changes = dict(zip(axes, combination, strict=True))
-        with within(
-            label_of({_option(name): changes[name] for name in values if len(axes[name]) > 1}) or "timing"
-        ):
-            order = {"order": changes.pop("order")} if "order" in changes else {}
-            experiments.append(experiment.changed(timing=replace(experiment.timing, **changes), **order))
+    for combination in product(*reversed(axes.values())):
+        changes = dict(zip(axes, reversed(combination), strict=True))
+        varied = {option_for(name): value for name, value in changes.items() if len(axes[name]) > 1}
+        with within(label_of(varied)) if varied else nullcontext():
+            if PLANNING in varied and _overfills_cycle(experiment, changes, axes[PLANNING]):
+                continue
+            experiments.append(_changed(experiment, changes))
     return experiments
 
 
-def with_rival(experiments: Sequence[Experiment]) -> list[Experiment]:
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _changed(experiment: Experiment, changes: dict[str, Any]) -> Experiment:
+    timing = replace(experiment.timing, **{name: changes[name] for name in _TIMING if name in changes})
+    return experiment.changed(timing=timing, **{name: changes[name] for name in changes.keys() - _TIMING})
+
+
+def _overfills_cycle(experiment: Experiment, changes: dict[str, Any], counts: list[Any]) -> bool:
+    """If even the fewest planning updates do not fit, that is an error."""
+    fewest = min(map(parameters()[PLANNING].checked, counts))
+    room = room_for_planning(_changed(experiment, changes | {PLANNING: fewest}))
+    return room is not None and changes[PLANNING] > room
+
+
+def with_counterpart(experiments: Sequence[Experiment]) -> list[Experiment]:
     """A lone setting is compared with the textbook order; the textbook order itself, with acting first."""
     if len(experiments) != 1:
         return list(experiments)
@@ -106,12 +123,13 @@ def axes_of(experiments: Sequence[Experiment]) -> list[dict[str, object]]:
     return [{name: value for name, value in row.items() if name not in follows} for row in rows]
 
 
-def replay(experiments: Sequence[Experiment], **options: object) -> str | None:
-    """None unless the settings are a whole grid over options that take several values."""
+def repeat(experiments: Sequence[Experiment], **options: object) -> str | None:
+    """The command that repeats them; None unless they are a grid over options that take several values."""
     rows, first = axes_of(experiments), experiments[0]
     axes = {name: list(dict.fromkeys(row[name] for row in rows)) for name in rows[0]}
-    whole = len({tuple(row.values()) for row in rows}) == len(rows) == math.prod(map(len, axes.values()))
-    if not whole or axes.keys() - _TAKE_SEVERAL or any(None in values for values in axes.values()):
+    if axes.keys() - _take_several() or any(None in values for values in axes.values()):
+        return None
+    if not _is_grid(experiments, rows, axes):
         return None
     # The convergence check chooses its own value for what was left open, so it must stay open.
     learner, left_out = first.learner, dict.fromkeys(split(experiments)[1][0])
@@ -119,5 +137,21 @@ def replay(experiments: Sequence[Experiment], **options: object) -> str | None:
         left_out["alpha"] = None
     if learner.behavior is None and learner.epsilon is None:
         left_out["behavior"] = None
+    command = repeat_command("timing", first, **(left_out | options))
     several = (word for name, values in axes.items() for word in (f"--{name.replace('_', '-')}", *values))
-    return f"{replay_command('timing', first, **(left_out | options))} {shlex.join(map(str, several))}"
+    return command and f"{command} {shlex.join(map(str, several))}".rstrip()
+
+
+def _is_grid(
+    experiments: Sequence[Experiment], rows: list[dict[str, object]], axes: dict[str, list[Any]]
+) -> bool:
+    """Whether each combination is there once, but for planning that does not fit in its cycle."""
+    expected: set[tuple[object, ...]] = set()
+    others = set()
+    for experiment, row in zip(experiments, rows, strict=True):
+        others.add(tuple(value for name, value in row.items() if name != PLANNING))
+        room = room_for_planning(experiment)
+        fitting = [row | {PLANNING: n} for n in axes.get(PLANNING, ()) if room is None or n <= room]
+        expected.update(tuple(each.values()) for each in fitting or [row])
+    whole = len(others) == math.prod(len(values) for name, values in axes.items() if name != PLANNING)
+    return whole and len({tuple(row.values()) for row in rows}) == len(rows) == len(expected)

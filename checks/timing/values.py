@@ -20,10 +20,6 @@ UNUSED = 2 * MAX_SEEDS  # run numbers from here on are neither learned on nor a 
 ENOUGH_EPISODES = 20  # in a run that is shorter than the horizon, to show that episodes end by themselves
 
 
-def has_exact_answer(experiment: Experiment) -> bool:
-    return experiment.timing.cycle is None or experiment.timing.fixed
-
-
 def true_mdp(experiment: Experiment) -> MDP:
     """The MDP that the agent's steps really follow, whatever it sees of it."""
     return experiment.mdp if experiment.timing.cycle is None else experiment.delayed.mdp
@@ -61,6 +57,9 @@ def frozen(experiment: Experiment, policy: Floats, time_limit: int) -> Experimen
     if Phase.UPDATE not in experiment.timing.spent(experiment.order):
         timing = replace(timing, update=0)
     order, learner = " ".join(experiment.order.phases), Learner("td0-v", policy=policy, alpha=1)
+    if experiment.updates_per_step > 1 and timing.cycle and timing.update != 0:
+        # What it learns is never used. It plans only so that it pays for as many updates.
+        learner = Learner("dyna-q", behavior=policy, alpha=1, planning=experiment.updates_per_step - 1)
     return experiment.changed(learner=learner, order=order, timing=timing, time_limit=time_limit)
 
 

@@ -7,15 +7,16 @@ from cyclopts import Parameter
 import mdps
 from checks.timing.comparison import SEEDS, TRACE_STEPS, compare, export_comparison
 from checks.timing.search import FILE, TRIES, find_difference
-from checks.timing.settings import grid, with_rival
+from checks.timing.settings import grid, with_counterpart
 from harness.experiment import Experiment
 from harness.export import writer_for
 from harness.runs import Engine
 from mdps.errors import InputError, require_count
+from mdps.sources import writer_for as mdp_writer_for
 from tdcheck.commands.timing_views import comparison_view, search_view
 from tdcheck.options import Destination, Gamma, Json, Overwrite, Report, Seed, Source
 from tdcheck.output import STATUS, emit, progress
-from tdcheck.settings import Axes, LearnerOptions
+from tdcheck.settings import Axes, BaseLearnerOptions, ParameterAxes
 
 
 def command(
@@ -23,13 +24,15 @@ def command(
     /,
     *,
     gamma: Gamma = 0.95,
-    learner: LearnerOptions | None = None,
+    learner: BaseLearnerOptions | None = None,
+    parameters: ParameterAxes | None = None,
     axes: Axes | None = None,
     time_limit: int | None = None,
     steps: int | None = None,
     seeds: int | None = None,
     check: bool = True,
     budget: int | None = None,
+    tolerance: float | None = None,
     engine: Engine = "auto",
     trace: Destination = None,
     trace_steps: int = TRACE_STEPS,
@@ -57,9 +60,11 @@ def command(
     seeds
         How many runs each setting gets.
     check
-        Judge whether each setting reaches its limit.
+        Judge whether each setting reaches its fixed point.
     budget
         The most steps, over all seeds, for each setting's convergence check.
+    tolerance
+        How near to its fixed point each entry must come; by default, as `tdcheck converge` chooses.
     engine
         Both engines give the same bits; the compiled one is several hundred times faster.
     trace
@@ -84,10 +89,13 @@ def command(
     if trace:
         writer_for(trace)
         require_count("trace-steps", trace_steps)
-    base = Experiment(mdp or "garnet", (learner or LearnerOptions()).learner(), gamma, time_limit=time_limit)
-    experiments = with_rival(
-        grid(base, **{name: given for name, given in vars(axes or Axes()).items() if given})
+    if save:
+        mdp_writer_for(save)
+    base = Experiment(
+        mdp or "garnet", (learner or BaseLearnerOptions()).learner(), gamma, time_limit=time_limit
     )
+    values = {name: given for name, given in vars(axes or Axes()).items() if given}
+    experiments = with_counterpart(grid(base, **(parameters or ParameterAxes()).values(), **values))
     lengths = {name: value for name, value in (("steps", steps), ("seeds", seeds)) if value is not None}
 
     if search:
@@ -117,9 +125,10 @@ def command(
             engine=engine,
             check=check,
             budget=budget,
+            tolerance=tolerance,
             progress=show,
         )
+        if trace:
+            export_comparison(result, trace, trace_steps)
     emit(result, comparison_view(result), as_json=json, report=report)
-    if trace:
-        export_comparison(result, trace, trace_steps)
     return 0 if result.correct is None else STATUS[result.correct]

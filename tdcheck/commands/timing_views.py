@@ -6,6 +6,8 @@ from itertools import starmap, zip_longest
 from rich.console import RenderableType
 from rich.text import Text
 
+from checks.convergence.check import Convergence
+from checks.labels import label_of
 from checks.statistics import Interval
 from checks.timing.results import Comparison, Divergence, Moment, Search, Setting
 from checks.timing.search import FILE
@@ -16,6 +18,7 @@ from tdcheck.terminal import cell, table
 def comparison_view(result: Comparison) -> Iterator[RenderableType]:
     settings = result.settings
     yield Text.assemble(cell(result.summary), style="bold")
+    yield from (Text.assemble(cell(allowance.summary), style="bold") for allowance in result.planning)
     yield _in_common(result.shared)
     yield table(
         ["setting", "same", "correct", "reaction", "return while learning", "difference"],
@@ -61,13 +64,22 @@ def _findings(settings: Iterable[Setting]) -> Iterator[str]:
     for setting in settings:
         lines = [setting.sameness.summary] if setting.sameness else []
         notes, judged = {note.name: note.message for note in setting.notes}, setting.convergence
-        if judged is not None and not judged and judged.limit:
-            lines += [f"{judged.verdict}: {judged.summary}", f"Its notes are about: {judged.replay}"]
+        if judged is not None and judged.limit:
+            lines += _check(judged)
         if judged is not None and not judged:
             notes = {note.name: note.message for note in judged.notes} | notes
         lines += [f"{name}: {message}" for name, message in notes.items()]
         if lines:
             yield "\n  ".join([setting.label, *lines])
+
+
+def _check(judged: Convergence) -> Iterator[str]:
+    if not judged:
+        yield f"{judged.verdict}: {judged.summary}"
+    if chosen := {name: judged.settings[name] for name in judged.chosen}:
+        yield f"For what you left open, its convergence check chose: {label_of(chosen)}."
+    if not judged and judged.replay:
+        yield f"Repeat that check with: {judged.replay}"
 
 
 def search_view(result: Search, unused: str | None, saved: bool) -> Iterator[RenderableType]:
@@ -78,6 +90,7 @@ def search_view(result: Search, unused: str | None, saved: bool) -> Iterator[Ren
     if result.divergence and result.table:
         yield f"\n{result.table.rstrip()}"
         yield _side_by_side(result.divergence)
+    if result.replay:
         yield f"{'Repeat' if saved else f'Save the table as {FILE}, and repeat'} with: {result.replay}"
 
 
@@ -91,7 +104,7 @@ def _same(setting: Setting) -> str | None:
 
 def _correct(setting: Setting) -> object:
     judged = setting.convergence
-    return None if judged is None else judged.verdict if judged.limit else "no limit"
+    return None if judged is None else judged.verdict if judged.limit else "not judged"
 
 
 def _reaction(setting: Setting) -> str:

@@ -36,6 +36,7 @@ LEGEND_WIDTH = 64  # characters across a figure
 HANDLE_WIDTH = 7  # of those, what a legend's sample of the line takes
 LONGEST_NAME = 200
 MOST_TICKS = 12
+ROUND_STEPS = [1, 2, 5, 10]
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def against_setting(layout: Layout, points: Sequence[Point], x_label: str, scale
         if exact:
             entries.append((Line2D([], [], color=MUTED, linestyle="--"), "best policy, exact"))
         if numeric:
-            axes.xaxis.set_major_locator(MaxNLocator(8, integer=all(isinstance(v, int) for v in values)))
+            whole = all(isinstance(value, int) for value in values)
+            axes.xaxis.set_major_locator(MaxNLocator(8, integer=whole, steps=ROUND_STEPS))
         else:
             _name_ticks(axes, values)
         return entries + _mark_missing(axes, missing)
@@ -113,7 +115,7 @@ def by_episode(layout: Layout, bands: Sequence[Band], scale: Scale) -> Figure:
             (drawn,) = axes.plot(episode, mean, color=color, linewidth=1.2, marker=marker, markersize=3)
             entries.append((drawn, name or "mean over seeds"))
             missing += episode[np.isnan(mean)][:1].tolist()
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=ROUND_STEPS))
         axes.xaxis.set_major_formatter(FuncFormatter(short))
         return entries + _mark_missing(axes, missing)
 

@@ -10,6 +10,7 @@ from matplotlib.quiver import Quiver
 
 import mdps
 import tdcheck
+from tdcheck.galleries.shared import RIVALS_DRAWN
 from tdcheck.plots.curves import error_curves
 from tdcheck.plots.maps import MOST_CELLS, error_map, visit_map
 from tests.reports.reading import LABELS
@@ -69,7 +70,7 @@ def test_the_error_plot_has_the_median_its_band_the_tolerance_and_the_rivals(ran
     assert result.rivals
     assert [line.get_ydata()[0] for line in levels] == [
         result.tolerance,
-        *(r.distance for r in result.rivals),
+        *sorted(r.distance for r in result.rivals)[:RIVALS_DRAWN],
     ]
 
 

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from checks.sweeps import code
+from checks.sweeps.versions import versions
 
 
 @pytest.fixture
@@ -18,11 +18,11 @@ def write(tmp_path):
 
 @pytest.fixture
 def here():
-    """Not the default executor, so users' code runs in a child process that all tests share."""
+    """Not the default executor, so no pool of processes has to start."""
     with ThreadPoolExecutor(2) as executor:
         yield executor
 
 
 @pytest.fixture
 def another_tdcheck(monkeypatch):
-    return lambda: monkeypatch.setitem(code.versions(), "source", "edited")
+    return lambda: monkeypatch.setitem(versions(), "source", "edited")

@@ -4,6 +4,7 @@ from checks.sweeps import sweep
 from mdps import InputError
 
 BASE = {"mdp": "garnet", "gamma": 0.8, "steps": 50}
+EPISODES = {"steps": None, "episodes": 5}
 TOML = 'mdp = "garnet"\ngamma = 0.8\nsteps = 50\n'
 
 
@@ -30,6 +31,18 @@ TOML = 'mdp = "garnet"\ngamma = 0.8\nsteps = 50\n'
         ({"update_cost": -1}, "the nearest valid value is 0"),
         ({"first-visit": "yes"}, "true or false"),
         ({"steps": None}, "steps is missing"),
+        ({"episodes": 5}, "give each cell one of them"),
+        ({"block": 5}, "block applies to a run that is counted in episodes"),
+        (EPISODES | {"first-action": "lft"}, "unknown action 'lft'"),
+        (EPISODES | {"mdp": "river-swim"}, "no episode of river-swim ever ends"),
+        (EPISODES | {"episodes": 10**6, "block": 1, "seeds": 100}, "100,000,000 rows.*set block"),
+        ({"n": 4}, "n applies to none of these learners; it is for n-step-td"),
+        ({"agent": "td-lambda", "lambda": 1.5}, "lambda must be a number from 0 to 1"),
+        ({"plot": "error"}, "plot: write it as a table"),
+        ({"plot": {"measure": "error", "against": "alpha"}}, "nothing to plot against"),
+        (EPISODES | {"plot": {"measure": "lenght", "against": "episode"}}, "did you mean 'length'"),
+        (EPISODES | {"plot": {"measure": "error", "against": "episode", "range": [1, 0]}}, "range must rise"),
+        (EPISODES | {"plot": {"measure": "error", "against": "episode", "seeds": 5}}, "go above the line"),
         ({"alpha": []}, "alpha is an empty list"),
         ({"alpha": [[0.1]]}, "inside another list"),
         ({"seeds": [1, 2]}, r"write seed = \["),

@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -10,15 +11,13 @@ TABLE = "state,action,next_state,probability,reward\na,x,a,1,{}\na,y,end,1,0\n"
 POLICY = "state,action,probability\na,x,{}\na,y,{}\n"
 BASE = {"mdp": "garnet", "gamma": 0.8, "steps": 60, "seeds": 2}
 RULE = """
-import json, pathlib, sys
-sys.path.insert(0, str(pathlib.Path(__file__).parent / "lib"))
-import math, sweep_neighbour
-from sweep_library import BONUS
-SETTING = json.loads((pathlib.Path(__file__).parent / "setting.json").read_text())
+import os
+import sweep_neighbour
 
 def rule(q, reward, discount, next_state, next_action):
-    return reward + BONUS + SETTING + sweep_neighbour.bonus() + {}
+    return reward + float(os.environ["SWEEP_BONUS"]) + sweep_neighbour.BONUS + {}
 """
+OWN = 'mdp = "garnet"\nagent = ["sarsa", "mine.py:rule"]\nas = "q-learning"\ngamma = 0.5\nsteps = 60'
 
 
 def counts(result):
@@ -32,7 +31,7 @@ def test_only_new_runs_are_made(tmp_path):
     larger = BASE | {"gamma": [0.5, 0.8], "seeds": 3}
     resumed = sweep(larger, store=store)
     assert counts(resumed) == (4, 2)
-    assert list(resumed.rows()) == list(sweep(larger).rows())
+    assert repr(list(resumed.rows())) == repr(list(sweep(larger).rows()))
     assert counts(sweep(BASE, store=store, fresh=True)) == (2, 0)
 
 
@@ -72,32 +71,57 @@ def test_a_changed_mdp_or_policy_file_reuses_nothing(write, name, text):
     assert after.cells[0].mean("error") != before.cells[0].mean("error")
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("mine.py", RULE.format(100)),
-        ("sweep_neighbour.py", "def bonus():\n    return 100"),
-        ("sweep_inner.py", "INNER = 100"),
-        ("lib/sweep_library.py", "BONUS = 100"),
-        ("setting.json", "100"),
-    ],
-    ids=["script", "import", "late import", "added path", "data"],
-)
-def test_changed_code_is_run_anew_even_in_the_same_process(write, here, name, text):
+@pytest.fixture
+def own(write, here, monkeypatch):
+    """Sweeps a built-in learner beside a rule that reads its file, a module and an environment variable."""
     write("mine.py", RULE.format(0))
-    write("sweep_neighbour.py", "def bonus():\n    from sweep_inner import INNER\n    return INNER")
-    write("sweep_inner.py", "INNER = 0")
-    write("lib/sweep_library.py", "BONUS = 0")
-    write("setting.json", "0")
-    path = write(
-        "e.toml", 'mdp = "garnet"\nagent = "mine.py:rule"\nas = "q-learning"\ngamma = 0.5\nsteps = 60'
-    )
-    assert sweep(path, executor=here, allow_code=True).cells[0].mean("error") < 5
-    assert counts(sweep(path, executor=here, allow_code=True)) == (0, 1)
-    write(name, text)
-    assert sweep(path, executor=here, allow_code=True).cells[0].mean("error") > 50
+    write("sweep_neighbour.py", "BONUS = 0")
+    monkeypatch.setenv("SWEEP_BONUS", "0")
+    return partial(sweep, write("e.toml", OWN), executor=here, allow_code=True)
 
 
+def test_the_rows_of_a_users_rule_are_those_of_todays_code(own, monkeypatch):
+    assert own().cells[1].mean("error") < 5
+    monkeypatch.setenv("SWEEP_BONUS", "100")
+    again = own()
+    assert counts(again) == (1, 1)
+    assert again.cells[1].mean("error") > 50
+
+
+@pytest.mark.slow
+def test_they_are_reused_only_when_asked_and_never_once_the_file_has_changed(own, write):
+    first = own()
+    resumed = own(resume=True)
+    assert counts(resumed) == (0, 2)
+    assert list(resumed.rows())[1]["error"] == first.cells[1].mean("error") < 5
+    write("sweep_neighbour.py", "BONUS = 100")
+    assert 50 < own().cells[1].mean("error") == own(resume=True).cells[1].mean("error") < 150
+    write("mine.py", RULE.format(100))
+    assert own(resume=True).cells[1].mean("error") > 150
+
+
+@pytest.mark.slow
+def test_an_mdp_that_is_code_is_built_anew_for_each_sweep(write):
+    write("model.py", "import mdps, sweep_size\nworld = mdps.load(f'random-walk:right={sweep_size.PRIZE}')")
+    path = write("e.toml", 'mdp = "model.py:world"\nagent = "td0-v"\ngamma = 1\nsteps = 9')
+    for prize, reused in (2, 0), (2, 1), (10, 0):
+        write("sweep_size.py", f"PRIZE = {prize}")
+        result = sweep(path, allow_code=True)
+        assert (result.reused, result.cells[0].shown.optimal_value) == (reused, pytest.approx(prize / 2))
+
+
+def test_a_store_of_version_0_1_opens_and_keeps_its_rows(tmp_path):
+    with closing(sqlite3.connect(store := tmp_path / "cells")) as database, database:
+        database.execute("CREATE TABLE runs (cell, run, measures, PRIMARY KEY (cell, run)) WITHOUT ROWID")
+        database.execute(f"PRAGMA application_id = {int.from_bytes(b'tdck')}")
+        database.execute("PRAGMA user_version = 1")
+        database.execute("INSERT INTO runs VALUES ('old', 0, '[]')")
+    assert [counts(sweep(BASE, store=store)) for _ in range(2)] == [(2, 0), (0, 2)]
+    with closing(sqlite3.connect(store)) as database:
+        assert database.execute("SELECT count(*) FROM runs").fetchone() == (3,)
+
+
+@pytest.mark.slow
 def test_code_that_changes_during_a_sweep_is_not_kept_as_the_old_code(write, here):
     rule = "def rule(q, reward, discount, next_state, next_action):\n    return {}"
     script = write("mine.py", rule.format(0))

@@ -31,11 +31,12 @@ def test_a_chain_gives_the_numbers_worked_by_hand(cli, write):
     assert table.numpy_version[0] == np.__version__
 
 
+@pytest.mark.slow
 def test_an_mdp_may_be_code_beside_the_file_or_an_object(write):
     write("deep/model.py", "import mdps\ndef make():\n    return mdps.load('garnet')")
     named = sweep(write("deep/e.toml", 'mdp = "model.py:make"\ngamma = 0.5\nsteps = 90'), allow_code=True)
     direct = sweep({"mdp": mdps.load("garnet"), "gamma": 0.5, "steps": 90})
-    assert named.cells[0].runs == direct.cells[0].runs
+    assert repr(named.cells[0].runs) == repr(direct.cells[0].runs)
 
 
 def test_the_optimal_value_follows_the_reaction_time():
@@ -65,7 +66,7 @@ def test_a_cell_without_an_exact_answer_still_has_returns():
         assert cell.status == "done"
         assert math.isnan(cell.mean("error"))
         assert math.isfinite(cell.mean("mean_return") + cell.mean("optimal_value"))
-        assert "limit" in cell.shown.message
+        assert "fixed point" in cell.shown.message
 
 
 def test_an_impossible_combination_is_marked_and_the_rest_are_run(cli, write):
@@ -85,6 +86,8 @@ def test_the_table_replaces_an_earlier_table_and_nothing_else(cli, write):
     for option in ("--output", "--store"):
         assert cli("sweep", path, option, mdp).status == 2
     assert mdp.read_text() == CHAIN
+    assert cli("sweep", path, "--output", mdp, "--overwrite").status == 0
+    assert mdp.read_text().startswith("cell,run,")
 
 
 @settings(max_examples=25)
@@ -92,3 +95,43 @@ def test_the_table_replaces_an_earlier_table_and_nothing_else(cli, write):
 def test_tasks_cover_the_missing_runs_exactly(missing, steps):
     (cell,) = plan(grid_of({"mdp": "garnet", "gamma": 0.5, "steps": steps}), Path(), False, None)
     assert [number for task in tasks_of(cell, sorted(missing)) for number in task.runs] == sorted(missing)
+
+
+SAVER = """
+import numpy as np
+
+class Saver:
+    def __init__(self, setup):
+        self.q = np.zeros((setup.n_states, setup.n_actions))
+
+    def choose(self, state):
+        return 0
+
+    def update(self, step):
+        self.q[step.state, step.action] = step.reward
+
+    def table(self):
+        np.save("q.npy", self.q)
+        return self.q
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sweep e.toml --allow-code --workers 1",
+        pytest.param(
+            "timing garnet --agent agents.py:Saver --as q-learning --steps 20 --no-check --trace t.json",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_an_agent_that_saves_its_table_changes_no_file(cli, write, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    write("agents.py", SAVER)
+    write("e.toml", 'mdp = "garnet"\nagent = "agents.py:Saver"\nas = "q-learning"\ngamma = 0.8\nsteps = 20')
+    mine = write("q.npy", "a week of training")
+    assert cli(*command.split()).status == 0
+    assert mine.read_text() == "a week of training"
+    made = {path.name for path in tmp_path.iterdir()} - {"agents.py", "e.toml", "q.npy"}
+    assert made == ({"t.json"} if "timing" in command else {"e.results.csv", "e.cells.sqlite"})

@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pandas as pd
 import psutil
@@ -16,12 +17,12 @@ import pytest
 
 from checks.sweeps import dispatch, executors, sweep
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses SIGKILL")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="uses SIGKILL")]
 
 # An agent with every kind of randomness that could leak between seeds. If the file `fault` exists when
 # α = 0.3 comes up, it does what the file says.
 AGENT = """
-import os, pathlib, random, signal, time
+import os, pathlib, random, time
 import numpy as np
 
 RNG = np.random.default_rng(np.random.randint(2**30))
@@ -36,9 +37,9 @@ class Agent:
             if fault == "raise":
                 raise ZeroDivisionError("planted")
             if fault == "hang":
-                FAULT.rename(FAULT.with_name(f"hung{os.getpid()}"))
+                pathlib.Path("hung").touch()
                 time.sleep(600)
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(9)
 
     def choose(self, state):
         return int(random.random() + RNG.random() + np.random.rand() > 1.5)
@@ -70,7 +71,9 @@ alpha = [0.1, 0.2, 0.3]
 agent = "mine.py:Agent"
 as = "q-learning"
 """
-COMMAND = "import sys, tdcheck.cli, checks.sweeps.dispatch as d; d.BATCH = 0; sys.exit(tdcheck.cli.main())"
+COMMAND = (
+    "import sys, tdcheck.cli, checks.sweeps.dispatch as d; d.HOSTED_BATCH = 0; sys.exit(tdcheck.cli.main())"
+)
 
 
 @pytest.fixture
@@ -81,7 +84,7 @@ def full(write):
 
 @pytest.fixture
 def slow(write, monkeypatch):
-    monkeypatch.setattr(dispatch, "BATCH", 0)
+    monkeypatch.setattr(dispatch, "HOSTED_BATCH", 0)
     write("mine.py", AGENT)
     return write("slow.toml", SLOW)
 
@@ -117,6 +120,15 @@ def until(condition):
         time.sleep(0.02)
 
 
+def hung_host(pid):
+    """The process under this one in which the agent hangs. Its working folder is a scratch copy."""
+    for child in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if Path(child.cwd(), "hung").exists():
+                return child
+    return None
+
+
 def started(path):
     arguments = [sys.executable, "-c", COMMAND, "sweep", path, "--allow-code", "--workers", "1"]
     return subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
@@ -130,6 +142,7 @@ def test_one_core_two_cores_and_dask_give_identical_tables(cli, full, cluster, m
         (0.02, ["--scheduler", cluster.scheduler_address]),
     ):
         monkeypatch.setattr(dispatch, "BATCH", batch)
+        monkeypatch.setattr(dispatch, "HOSTED_BATCH", batch)
         outcome = cli("sweep", full, "--allow-code", "--fresh", "--json", *where)
         assert (outcome.status, outcome.json["computed"]) == (0, 27)
         tables.append(table_of(full))
@@ -147,30 +160,30 @@ def test_a_sweep_killed_midway_leaves_no_worker_and_resumes_to_the_same_table(sl
             return worker.status() == psutil.STATUS_ZOMBIE
         return True
 
-    write("fault", "hang")
+    fault = write("fault", "hang")
     with started(slow) as process:
         try:
-            until(lambda: list(slow.parent.glob("hung*")) and kept() == 2)
-            (worker,) = psutil.Process(process.pid).children()
+            until(lambda: hung_host(process.pid) and kept() == 2)
+            workers = psutil.Process(process.pid).children(recursive=True)
         finally:
             process.send_signal(signal.SIGKILL)
-    until(lambda: ended(worker))
-    resumed = sweep(slow, executor=here, allow_code=True)
+    until(lambda: all(map(ended, workers)))
+    fault.unlink()
+    resumed = sweep(slow, executor=here, allow_code=True, resume=True)
     resumed.write(slow.with_suffix(".results.csv"))
     assert (resumed.computed, resumed.reused) == (1, 2)
     assert table_of(slow) == expected
 
 
-@pytest.mark.parametrize("on_dask", [False, True], ids=["local", "dask"])
-def test_a_lost_worker_changes_nothing(cli, slow, expected, write, here, cluster, on_dask):
+@pytest.mark.parametrize(("on_dask", "victim"), [(False, "host"), (False, "worker"), (True, "worker")])
+def test_a_lost_process_changes_nothing(cli, slow, expected, write, here, cluster, on_dask, victim):
     def kill_the_worker():
-        until(lambda: list(slow.parent.glob("hung*")))
-        worker = psutil.Process(int(next(slow.parent.glob("hung*")).name.removeprefix("hung")))
-        if on_dask:
-            (worker,) = (psutil.Process(n.pid) for n in cluster.workers.values() if n.pid == worker.ppid())
-        worker.kill()
+        until(lambda: hung_host(os.getpid()))
+        fault.unlink()
+        host = hung_host(os.getpid())
+        (host if victim == "host" else host.parent()).kill()
 
-    write("fault", "hang")
+    fault = write("fault", "hang")
     killing = here.submit(kill_the_worker)
     where = ["--scheduler", cluster.scheduler_address] if on_dask else ["--workers", 1]
     assert cli("sweep", slow, "--allow-code", *where).status == 0
@@ -179,12 +192,12 @@ def test_a_lost_worker_changes_nothing(cli, slow, expected, write, here, cluster
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("raise", "line 15: planted"), ("die", "ended with status -9")]
+    ("fault", "message"), [("raise", "line 15: planted"), ("die", "ended its process (status 9)")]
 )
 def test_one_failing_cell_is_reported_and_only_it_is_run_again(
     cli, slow, expected, write, here, monkeypatch, fault, message
 ):
-    monkeypatch.setattr(dispatch, "BATCH", 9)  # so that the others share its batch
+    monkeypatch.setattr(dispatch, "HOSTED_BATCH", 9)  # so that the others share its batch
     monkeypatch.setattr(dispatch, "ATTEMPTS", 1)
     planted = write("fault", fault)
     status, out, _ = cli("sweep", slow, "--allow-code", "--workers", 1)
@@ -193,7 +206,7 @@ def test_one_failing_cell_is_reported_and_only_it_is_run_again(
     assert message in out
     assert table_of(slow).splitlines()[:3] == expected.splitlines()[:3]
     planted.unlink()
-    again = sweep(slow, executor=here, allow_code=True)
+    again = sweep(slow, executor=here, allow_code=True, resume=True)
     assert (again.computed, again.reused, again.failed) == (1, 2, ())
 
 

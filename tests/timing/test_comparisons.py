@@ -1,11 +1,14 @@
+import re
 import shlex
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mdps
 from checks.timing import compare, find_difference, grid
+from checks.timing.comparison import CHECK_OPTIONS
 from checks.timing.sameness import Pair
 from checks.verdicts import Verdict
 from harness import Experiment, Learner, Timing, custom_rule, run
@@ -124,13 +127,77 @@ def test_the_frozen_policy_is_run_at_the_learners_own_reaction_time(order, times
     assert (setting.measured.mean, setting.exact.mean) == pytest.approx([2 * 0.5**reaction] * 2, abs=1e-5)
 
 
-def test_random_durations_are_measured_and_have_no_exact_value():
+def test_random_durations_are_measured():
     base = Experiment("garnet:termination=0.01", "q-learning", 0.9, timing=Timing(cycle=8))
     delayed = compare(grid(base, action_delay=[0, "randint(0, 5)"]), **QUICK).settings[1]
     assert (delayed.pace.shortest_reaction, delayed.reaction, delayed.pace.longest_reaction) == (0, 2, 4)
     assert delayed.pace.mean_reaction == pytest.approx(2, abs=0.35)  # four standard errors
-    assert delayed.optimal is delayed.exact is delayed.loss is None and delayed.measured
-    assert [note.name for note in delayed.notes] == ["random-timing"]
+    assert delayed.optimal > 0 and delayed.measured and not delayed.notes
+
+
+def test_the_measured_reaction_counts_actions_that_arrive_after_the_end():
+    # Most episodes end within a cycle, so the actions that land in time are the quick ones.
+    base = Experiment("garnet:termination=0.3", "sarsa", 0.9, timing=Timing(cycle=3))
+    pace = compare(grid(base, action_delay=[0, "poisson(2)"]), **QUICK | {"steps": 1500}).settings[1].pace
+    assert pace.dropped > 300
+    assert pace.mean_reaction == pytest.approx(2, abs=4 * (2 / 1500) ** 0.5)
+
+
+def test_a_comparison_gives_rows_for_pandas():
+    base = Experiment("delay-example", "sarsa", 0.95, timing=Timing(cycle=4))
+    result = compare(grid(base, update=[0, 1], alpha=[0.1, 0.2]), steps=200, seeds=3, check=False)
+    table = pd.DataFrame(result.rows())
+    assert table[["update_cost", "alpha", "cycle"]].to_numpy().tolist() == [
+        [cost, alpha, 4] for alpha in ("0.1", "0.2") for cost in (0, 1)
+    ]
+    assert table.optimal.tolist() == pytest.approx([5.0606, 3.7427] * 2, abs=1e-4)
+    assert table.earned_high.tolist() == [setting.earned.high for setting in result.settings]
+    assert table.difference.isna().tolist() == [True, False, False, False]
+
+
+def test_the_verdict_is_about_the_alpha_that_was_given_and_its_advice_can_be_followed(cli):
+    # With α = 1/2 the maximum over noisy bets stays too high for ever. A smaller α would pass.
+    options = "--gamma", 0.9, "--alpha", 0.5, "--budget", 30_000, "--engine", "simpy", *SMALL[:-1]
+    outcome = cli("timing", "maximization-bias", *options, "--json")
+    assert (outcome.status, outcome.json["correct"]) == (3, "inconclusive")
+    check = outcome.json["settings"][0]["convergence"]
+    assert check["settings"]["alpha"] == "0.5"
+    advised = set(re.findall(r"--[a-z-]+", " ".join(note["message"] for note in check["notes"])))
+    assert advised and advised <= set(CHECK_OPTIONS) <= set(cli("timing", "--help").out.split())
+
+
+@pytest.mark.parametrize(
+    "arguments", ["garnet --trace old.json", "garnet --report old.html", "--search --save old.csv"]
+)
+def test_another_file_is_replaced_only_when_asked(cli, tmp_path, monkeypatch, arguments):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / arguments.split()[-1]).write_text("mine")
+    command = "timing", *arguments.split(), *SMALL
+    assert cli(*command).status == 2 and path.read_text() == "mine"
+    assert cli(*command, "--overwrite").status == 0 and path.read_text() != "mine"
+
+
+def test_no_word_is_split_at_80_columns(cli, monkeypatch):
+    options = (
+        "--cycle 3 --observation-delay poisson(2) --order update-first after-next-choice --update-cost 0 1"
+    )
+    words = []
+    for columns in 80, 400:
+        monkeypatch.setenv("COLUMNS", str(columns))
+        words.append(
+            set(cli("timing", "emergency-stop", *options.split(), *SMALL).out.replace("─", "").split())
+        )
+    assert words[0] == words[1]
+
+
+def test_the_name_of_version_0_1_still_imports():
+    from checks import laboratory
+
+    assert (laboratory.compare, laboratory.grid, laboratory.find_difference) == (
+        compare,
+        grid,
+        find_difference,
+    )
 
 
 def test_what_has_no_finite_value_is_left_out_with_a_note():
@@ -141,6 +208,7 @@ def test_what_has_no_finite_value_is_left_out_with_a_note():
     assert {note.name for note in setting.notes} == {"no-exact-value", "long-episodes"}
 
 
+@pytest.mark.slow
 def test_the_verdicts_share_one_risk_and_a_wrong_rule_fails(cli, tmp_path):
     path = tmp_path / "rule.py"
     path.write_text("def target(q, reward, discount, s, a):\n    return reward - discount * max(q[s])\n")
