@@ -6,12 +6,13 @@ leave the log.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from checks.limits import entry_name
 from checks.verdicts import Note
-from mdps.arrays import Bools, Floats
+from mdps.arrays import Bools, Floats, frozen
 from mdps.logs import Log
 from mdps.model import MDP
 from mdps.wording import listed
@@ -21,35 +22,57 @@ MOST_NAMED = 3  # pairs in one note
 
 def supported(log: Log, policy: Floats | None) -> Bools:
     """The logged pairs from which the policy, or for None some policy, takes only logged pairs ever after."""
-    covered, width = log.counts > 0, len(log.actions)
-    if policy is None:
-        used, spare = covered, covered.sum(axis=1)
-    else:
-        used = policy > 0
-        spare = (covered.any(axis=1) & ~(used & ~covered).any(axis=1)).astype(int)
-    # A state is lost once `spare` of its used pairs are, and it takes with it every pair that can lead to it.
-    lost = np.flatnonzero(log.available.any(axis=1) & (spare == 0)).tolist()
-    if not lost:
+    covered = log.counts > 0
+    lost = log.available.any(axis=1) & ~covered.any(axis=1)
+    if policy is not None:
+        lost |= ((policy > 0) & ~covered & log.available).any(axis=1)
+    if not lost.any():
         return covered
+    lost = _cornered(log, lost) if policy is None else _leading_to(log, policy > 0, lost)
+    beyond = ~log.terminated & lost[log.next_state]
+    covered[log.state[beyond], log.action[beyond]] = False
+    return covered
+
+
+def _leading_to(log: Log, taken: Bools, targets: Bools) -> Bools:
+    """[state]: whether the pairs that are `taken` can lead from it to one of the targets."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    # The search goes backwards, from one extra node that stands for all the targets.
+    rows, root = ~log.terminated & taken[log.state, log.action], len(targets)
+    tails = np.concatenate([log.next_state[rows], np.full(targets.sum(), root)], dtype=np.int32)
+    heads = np.concatenate([log.state[rows], np.flatnonzero(targets)], dtype=np.int32)
+    backwards = csr_array((np.ones(len(tails)), (tails, heads)), shape=(root + 1, root + 1))
+    found = np.zeros(root + 1, dtype=bool)
+    found[breadth_first_order(backwards, root, return_predecessors=False)] = True
+    return found[:root]
+
+
+def _cornered(log: Log, targets: Bools) -> Bools:
+    """[state]: whether every choice among the logged actions can lead from it to one of the targets."""
     from scipy.sparse import csr_array
 
-    on = ~log.terminated
-    edges = log.next_state[on], log.state[on].astype(np.int64) * width + log.action[on]
-    leading = csr_array((np.ones(on.sum(), dtype=bool), edges), shape=(len(spare), covered.size))
-    kept, counted, left = covered.ravel().tolist(), used.ravel().tolist(), spare.tolist()
-    for state in lost:
+    onward, width = ~log.terminated, len(log.actions)
+    edges = log.next_state[onward], log.state[onward].astype(np.int64) * width + log.action[onward]
+    leading = csr_array((np.ones(onward.sum(), dtype=bool), edges), shape=(len(targets), log.counts.size))
+    safe_actions = np.count_nonzero(log.counts, axis=1).tolist()
+    cornered, unsafe = np.flatnonzero(targets).tolist(), set()
+    for state in cornered:  # The list grows as we go.
         for pair in leading.indices[leading.indptr[state] : leading.indptr[state + 1]].tolist():
-            if kept[pair] and counted[pair]:
-                left[pair // width] -= 1
-                if left[pair // width] == 0:
-                    lost.append(pair // width)
-            kept[pair] = False
-    return np.reshape(kept, covered.shape)
+            if pair not in unsafe:
+                unsafe.add(pair)
+                safe_actions[pair // width] -= 1
+                if safe_actions[pair // width] == 0:
+                    cornered.append(pair // width)
+    return np.bincount(cornered, minlength=len(targets)) > 0
 
 
 def keeping(mdp: MDP, pairs: Bools) -> MDP:
     """The MDP with only these pairs available, in which episodes start in any state that has one."""
     rows, live = pairs.ravel()[mdp.pair], pairs.any(axis=1)
+    if rows.all():
+        return replace(mdp, start=frozen(live / live.sum(), np.float64))
     return MDP.from_outcomes(
         *np.divmod(mdp.pair[rows], mdp.n_actions),
         *(column[rows] for column in (mdp.next_state, mdp.probability, mdp.reward, mdp.terminated)),
