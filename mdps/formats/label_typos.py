@@ -9,8 +9,15 @@ import numpy as np
 from mdps.arrays import Bools, Ints
 from mdps.errors import InputError
 
-_INVISIBLE = re.compile(r"[\u200b-\u200f\u2060\ufeff]| (?=\W)|(?<=\W) ")  # or a space beside punctuation
-_POINT_ZERO = re.compile(r"(?<=\d)\.0+\b")
+_NO_DIFFERENCE = re.compile(
+    r"""
+    \x1b\[[\d;]*m | [\x00\u200b-\u200f\u2060\ufeff]  # a terminal's color code, or an invisible character
+    | [ ](?=\W) | (?<=\W)[ ]                         # a space beside punctuation
+    | (?<=\d)\.0+\b                                  # the end of 3.0
+    | (?<=[a-z]{2})\.$                               # a full stop after a word
+    """,
+    re.VERBOSE,
+)
 
 
 def refuse_false_ends(
@@ -97,4 +104,4 @@ def _plain_all(labels: Sequence[str]) -> Sequence[str]:
 
 def _plain(label: str) -> str:
     text = " ".join(normalize("NFKC", label).casefold().split())
-    return _POINT_ZERO.sub("", _INVISIBLE.sub("", text))
+    return _NO_DIFFERENCE.sub("", text)

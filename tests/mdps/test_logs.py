@@ -71,6 +71,8 @@ def test_bad_logs(rows, mdp, message, saved):
         (f"{HEADER}\n3,x,2,3\n3.00,x,2,3.00\n", "line 3: state '3.00' looks like '3'"),
         (f'{HEADER}\n"(1, 2)",x,2,"(1, 2)"\n"(1.0,2.0)",x,2,"(1, 2)"\n', "looks like '(1, 2)'"),
         (f"{HEADER}\na,left,2,a\na,LEFT,2,a\n", "line 3: action 'LEFT' looks like 'left'"),
+        (f"{HEADER}\na,left,2,a\na,\x1b[32mleft\x1b[0m,2,a\n", "looks like 'left'"),
+        (f"{HEADER}\na,left,2,a\na,left.,2,a\n", "looks like 'left'"),
     ],
 )
 def test_a_slip_never_makes_a_new_row_state_or_action(text, message, saved):
