@@ -88,14 +88,16 @@ def start_distribution(start: ArrayLike, states: Sequence[str], terminal: NDArra
     weights = given.astype(float)
     improper = ~((weights >= 0) & (weights <= 1 + sum_tolerance(given)))
     if improper.any():
-        state = improper.argmax()
+        state = int(improper.argmax())
         raise InputError(f"start, state {states[state]}: {weights[state]} is not a probability")
     total = weights.sum()
     if abs(total - 1) > sum_tolerance(given):
         raise InputError(f"the start probabilities sum to {total:.12g}, not 1")
     stuck = terminal & (weights > 0)
     if stuck.any():
-        raise InputError(f"an episode cannot start in state {states[stuck.argmax()]}, which has no action")
+        raise InputError(
+            f"an episode cannot start in state {states[int(stuck.argmax())]}, which has no action"
+        )
     rounded = abs(total - 1) <= np.count_nonzero(weights) * np.finfo(float).eps
     return weights if rounded else weights / total
 

@@ -9,6 +9,7 @@ import pytest
 
 import mdps
 from mdps.files import replacing
+from tdcheck.cli import COMMANDS
 
 SOLVE = "solve", "garnet", "--gamma", 0.9
 TIMING = "timing", "garnet", "--steps", 50, "--seeds", 2, "--no-check", "--engine", "simpy"
@@ -16,6 +17,9 @@ WRITERS = [
     (SOLVE, "--export", "mine.csv"),
     (SOLVE, "--export", "mine.npz"),
     (SOLVE, "--report", "mine.html"),
+    (TIMING, "--trace", "mine.json"),
+    (TIMING, "--trace", "mine.jsonl"),
+    (("timing", "--search"), "--save", "mine.csv"),
 ]
 
 
@@ -25,6 +29,12 @@ def test_a_file_is_refused_before_the_run(cli, tmp_path, command, option, name):
     status, out, err = cli(*command, option, tmp_path / name)
     assert (status, out, "--overwrite" in err) == (2, "", True)
     assert (tmp_path / name).read_text() == "my thesis"
+
+
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("list", "verify")])
+def test_every_command_that_writes_a_page_can_overwrite(cli, name):
+    words = ["baseline", "check"] if name == "baseline" else [name]
+    assert "Replace files that exist" in cli(*words, "--help").out
 
 
 def test_overwrite_keeps_the_link_and_the_mode(cli, tmp_path):

@@ -41,12 +41,10 @@ def test_the_released_manual_runs(page, cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_released_timing_script_runs(tmp_path, monkeypatch, capfd):
-    script = str(RELEASE / "examples/timing/emergency_stop.py")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.argv", [script])
-    runpy.run_path(script, run_name="__main__")
-    assert "act-first" in capfd.readouterr().out
+def test_the_released_timing_script_runs():
+    findings = runpy.run_path(str(RELEASE / "examples/timing/emergency_stop.py"))["findings"]
+    found = findings(updates=(2,), steps=300, seeds=2)
+    assert [(one.order, one.reaction) for one in found] == [("choose-first", 3), ("act-first", 1)]
 
 
 def test_the_released_examples_find_what_they_import():

@@ -23,7 +23,7 @@ MOST_NAMED = 3  # pairs in one note
 def supported(log: Log, policy: Floats | None) -> Bools:
     """The logged pairs from which the policy, or for None some policy, takes only logged pairs ever after."""
     covered = log.counts > 0
-    lost = log.available.any(axis=1) & ~covered.any(axis=1)
+    lost = np.asarray(log.available.any(axis=1) & ~covered.any(axis=1))
     if policy is not None:
         lost |= ((policy > 0) & ~covered & log.available).any(axis=1)
     if not lost.any():

@@ -71,13 +71,13 @@ def _read(env: Any, start: int | ArrayLike | None) -> MDP:
         raise InputError("a fickle passenger changes destination in ways that the table P leaves out")
     first_state, first_action = _first(env, "observation_space"), _first(env, "action_space")
     with _stand_in(env, table) as twin:
-        chosen = _attribute(env, "initial_state_distrib") if start is None else start
+        chosen: Any = _attribute(env, "initial_state_distrib") if start is None else start
         if chosen is None:
             chosen = only_start(twin)
         elif not isinstance(chosen, Mapping):
-            chosen = np.asarray(chosen)[()]
-        if first_state > 0 and np.shape(chosen) == (first_state + len(table),):  # Indexed by observation.
-            chosen = chosen[first_state:]
+            chosen = np.asarray(chosen) if np.ndim(chosen) else np.asarray(chosen).item()
+        if first_state > 0 and isinstance(chosen, np.ndarray) and chosen.size == first_state + len(table):
+            chosen = chosen[first_state:]  # It is indexed by observation.
         mdp = from_p(table, start=chosen, first_state=first_state, first_action=first_action)
         require_agreement(twin, mdp, judge_starts=start is None)
     return replace(mdp, grid=_grid(core, mdp), time_limit=_time_limit(env))

@@ -49,7 +49,7 @@ def read_bulk(path: Path, header: Header, numeric: Collection[int]) -> Body | No
     def sample(place: int) -> set[str]:
         return set(table[place][:SAMPLE].to_pylist())
 
-    commented = np.arange(0)
+    commented: Ints = np.arange(0)
     if data.find(b"#", header_end.end()) >= 0:
         commented = _where(pc.starts_with(pc.utf8_ltrim_whitespace(table[0]), "#"))
     return Body(lines, column, sample, _plain_numbers(table, numeric, header.delimiter), commented)

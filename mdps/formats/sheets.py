@@ -58,11 +58,7 @@ def read_sheet(
     with opened(path) as file:
         header = _find_header(file, list(required))
         places = _places(header, readers)
-        extra = [
-            place
-            for place, title in enumerate(header.titles)
-            if place not in places.values() and not title.startswith("#")
-        ]
+        extra = _extra_places(header, places)
         refuse_misnamed(header, extra, absent=[name for name in readers if name not in places])
         numeric = [place for name, place in places.items() if readers[name] in (numbers, numbers.or_zero)]
         body = _read_body(path, file, header, numeric)
@@ -106,6 +102,12 @@ def _places(header: Header, known: Mapping[str, Reader]) -> dict[str, int]:
         if header.names.count(name) > 1:
             raise InputError(f"line {header.line}: two columns are named {name}")
     return {name: header.names.index(name) for name in known if name in header.names}
+
+
+def _extra_places(header: Header, places: Mapping[str, int]) -> list[int]:
+    """The other columns, but for those that a # switches off. `numpy.savetxt` begins any header with "# "."""
+    titles = [header.titles[0].removeprefix("# "), *header.titles[1:]]
+    return [place for place, title in enumerate(titles) if place not in places.values() and title[:1] != "#"]
 
 
 def _read_body(path: Path, file: TextIO, header: Header, numeric: list[int]) -> Body:

@@ -64,6 +64,7 @@ def test_bad_logs(rows, mdp, message, saved):
     ("text", "message"),
     [
         (f"episode,{HEADER}\n1,a,x,1,a\n#2,a,x,999,a\n", "line 3 begins with #"),
+        (f"# done,{HEADER}\n1,a,x,1,a\n", "'# done' may mark the end"),
         (f"{HEADER}\na,x,1,a\n#a,x,999,a\n", "line 3 begins with #"),
         (f"{HEADER}\n#.,x,1,.#\n.#,x,1,#.\n# .#,x,999,#.\n", "line 4 begins with #"),
         ("action,state,reward,next_state\nx,a,1,a\n # x,a,999,a\n", "line 3 begins with #"),
