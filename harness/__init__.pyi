@@ -13,6 +13,7 @@ from .rules import RULES as RULES
 from .runs import Result as Result
 from .runs import Runs as Runs
 from .runs import run as run
+from .runs import why_simpy as why_simpy
 from .stepping import reference as reference
 from .timing import Timing as Timing
 from .trace import Event as Event

@@ -23,33 +23,36 @@ from harness.rules import RULES, Rule, Tag
 from mdps.arrays import Floats, Ints
 from mdps.errors import InputError, look_up
 from mdps.usercode import load_object
+from tdcheck_host import inside
 
 
 def _blame(error: BaseException, who: str) -> InputError:
     """Point at the user's own line, which is the first frame below this file."""
     frames = traceback.extract_tb(error.__traceback__)[1:2]
-    place = "".join(f" at {frame.filename}, line {frame.lineno}" for frame in frames)
+    place = "".join(f" at {inside.shown(frame.filename)}, line {frame.lineno}" for frame in frames)
     return InputError(f"{who} raised {type(error).__name__}{place}: {error}")
 
 
 class Values:
     """What a user's rule reads: `q[state][action]` (-inf where unavailable), or `v[state]`."""
 
+    __slots__ = ("_learns_v", "_table")
+
     def __init__(self, table: Table, learns_v: bool) -> None:
         self._table, self._learns_v = table, learns_v
 
     def __getitem__(self, index: int | tuple[int, int]) -> "list[float] | float":
-        table = self._table
         if isinstance(index, tuple):
-            return self._row(index[0])[index[1]]
-        return table.values[index] if self._learns_v else self._row(index)
+            state, action = index
+            return self._row(state)[action]
+        return self._table.values[index] if self._learns_v else self._row(index)
 
     def _row(self, state: int) -> list[float]:
-        table, row = self._table, [-math.inf] * self._table.width
-        for index in range(table.choices(state)):
-            action = table.choice(state, index)
-            row[action] = table.values[state * table.width + action]
-        return row
+        table = self._table
+        if not -table.n_states <= state < table.n_states:
+            raise IndexError("there is no such state")
+        first = state % table.n_states * table.width
+        return [value if value == value else -math.inf for value in table.values[first : first + table.width]]
 
 
 UserTarget: TypeAlias = Callable[[Values, float, float, int, int], float]

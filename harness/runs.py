@@ -1,16 +1,19 @@
 """Run an experiment on many seeds, on either engine."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.assembly import Logging
 from harness.core.draws import stream_keys
+from harness.custom import UserRule
 from harness.experiment import Experiment
+from harness.processes import cores as cores
 from harness.trace import Trace
 from mdps.arrays import Floats, Ints
 from mdps.errors import InputError, require_count, unknown
@@ -19,6 +22,7 @@ from mdps.wording import counted
 if TYPE_CHECKING:
     from harness.engines.compiled import CompiledEngine
     from harness.engines.simpy.engine import SimPyEngine
+    from harness.engines.simpy.parallel import ParallelEngine
 
 Engine: TypeAlias = Literal["auto", "simpy", "compiled"]
 
@@ -27,6 +31,8 @@ MAX_CELLS = 100_000_000  # table entries and held-back steps, over all seeds
 MAX_TRACED_STEPS = 2_000_000
 MAX_COMPILED_QUEUE = 10_000  # steps; compiled code must set the whole queue aside for every seed
 WORTH_COMPILING = 200_000  # steps; SimPy is through fewer before Numba has loaded
+
+_tried: WeakKeyDictionary[Experiment, str | None] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,28 +67,37 @@ class Result:
         return self.total_return / np.where(self.episodes > 0, self.episodes, np.nan)
 
 
+def why_simpy(experiment: Experiment) -> str | None:
+    """Why the experiment cannot be compiled, as a clause; None if it can. A user's rule is tried out."""
+    if experiment.learner.agent is not None:
+        return "your agent is a class"
+    if not experiment.timing.fixed:
+        return "a cost or delay is random"
+    if (experiment.timing.queue or 0) > MAX_COMPILED_QUEUE:
+        return f"the queue holds over {MAX_COMPILED_QUEUE:,} steps"
+    if not isinstance(experiment.rule.target, UserRule):
+        return None if experiment.rule.compilable else "the rule is marked as not compilable"
+    if experiment not in _tried:
+        from harness.engines.compiled.engine import why_not_compiled
+
+        _tried[experiment] = why_not_compiled(experiment)
+    return _tried[experiment]
+
+
 def require_engine(experiment: Experiment, engine: Engine, trace: bool = False) -> Engine:
     """The engine that will run it: for "auto", the compiled one if that can."""
     if engine not in get_args(Engine):
         raise unknown("engine", engine, get_args(Engine))
-    needs_simpy = {
-        "a trace": trace,
-        "your own rule or agent": experiment.runs_user_code,
-        "a random cost or delay": not experiment.timing.fixed,
-        f"a queue of over {MAX_COMPILED_QUEUE:,}": (experiment.timing.queue or 0) > MAX_COMPILED_QUEUE,
-    }
-    reason = next((reason for reason, applies in needs_simpy.items() if applies), None)
+    if engine == "simpy":
+        return engine
+    reason = "it records a trace" if trace else why_simpy(experiment)
     if engine == "compiled" and reason:
-        raise InputError(f"{reason} needs the simpy engine")
-    return "simpy" if engine == "simpy" or reason else "compiled"
+        raise InputError(f"this run needs the simpy engine, as {reason}")
+    return "simpy" if reason else "compiled"
 
 
 def seed_count(seeds: int | range) -> int:
     return require_count("seeds", len(seeds) if isinstance(seeds, range) else seeds, 1, MAX_SEEDS)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Runs:
@@ -117,15 +132,17 @@ class Runs:
         keys = np.array(
             [stream_keys(seed, run) for run in (seeds if isinstance(seeds, range) else range(count))]
         )
-        self._engine: CompiledEngine | SimPyEngine
+        self._engine: CompiledEngine | SimPyEngine | ParallelEngine
         if self.engine == "compiled":
             from harness.engines import compiled
 
             self._engine = compiled.CompiledEngine(experiment, keys, returns, workers, logging)
         else:
             from harness.engines.simpy import engine as simpy
+            from harness.engines.simpy import parallel
 
-            self._engine = simpy.SimPyEngine(experiment, keys, trace, returns, logging)
+            make = partial(simpy.SimPyEngine, experiment, trace=trace, tallies=returns, logging=logging)
+            self._engine = make(keys) if trace else parallel.ParallelEngine(make, keys, workers)
 
     def prepare(self, steps: int) -> None:
         """Say how long the run is going to be. A long one is worth a faster kernel from its first step."""

@@ -59,6 +59,7 @@ class Table:
     best: Reals
     runner_up: Reals  # at least the second-highest value; infinite while the best is tied
     menus: Whole
+    n_states: int
     width: Shape
     menu_size: Shape
     changed: IndexSet | BothSets  # is told the state of every write, so no snapshot can miss one
@@ -76,6 +77,7 @@ class Table:
             own(best, float),
             own(np.full(len(best), np.inf), float),
             own(menus, np.int16 if width < 2**15 else np.int32),
+            len(best),
             width,
             width + 1,
             IndexSet.of(0),

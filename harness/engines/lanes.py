@@ -5,7 +5,7 @@ of a cycle's ticks the old action is still held. Only a learner behind a queue n
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from harness.assembly import Parts, StepStore, held_back, memory_of, queue_of
 from harness.core.arrays import Shape
@@ -103,6 +103,8 @@ class Costs:
 @dataclass(slots=True, kw_only=True)
 class QueuedLane(Lane):
     """The loop of an actor whose learner is behind a queue, and gets its turn whenever the actor waits."""
+
+    not_inlined: ClassVar = ("wait_until",)  # it holds the whole update, and six copies take long to compile
 
     queue: UpdateQueue
     costs: Costs

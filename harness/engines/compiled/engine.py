@@ -1,26 +1,34 @@
 """The compiled engine: many seeds of an experiment, on all cores."""
 
+import re
 import threading
 import time
-from collections import deque
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import numpy as np
 
 from harness.assembly import Logging, assemble, tally_of, world_of
+from harness.core.draws import stream_keys
 from harness.core.steps import StepRing
 from harness.core.tallies import EpisodeLog
+from harness.custom import UserRule
 from harness.engines.compiled.memory import Arena
+from harness.engines.compiled.user_rules import NotCompilable, compiled_target
 from harness.engines.lanes import UntilLogged, lane_of
+from harness.engines.simpy.engine import SimPyEngine
 from harness.experiment import Experiment
 from mdps.arrays import Floats, Ints
+from mdps.errors import InputError
 
 INTERLEAVED = 4  # seeds that share a core at one time
 WORTH_SPECIALISING = 300_000_000  # steps; a shorter job would not win back the time to compile
+TRIAL_STEPS = 2000  # for which a user's rule is run both ways: a hundredth of a second
 BRIEF = 20_000  # steps, which take less time than starting a thread
 SLICE_SECONDS = 0.1  # compiled code cannot be interrupted, so it runs in slices
+FIRST_SLICE, SLICE_GROWTH = 256, 16  # steps, and how fast a slice grows toward that time
+LARGEST_SLICE = 2**20  # steps; a later group may be far slower than one whose episodes were all run
 
 
 def drive(
@@ -31,22 +39,21 @@ def drive(
         return arena.step(range(seeds), steps)
     arena.compile()  # here, and not in every thread at once
     count = min(seeds, workers * -(-seeds // (workers * INTERLEAVED)))
-    groups = deque(range(seeds * i // count, seeds * (i + 1) // count) for i in range(count))
+    groups = iter([range(seeds * i // count, seeds * (i + 1) // count) for i in range(count)])
     done, stop = [0] * workers, threading.Event()
 
     def work(worker: int) -> None:
-        size = 256
-        with suppress(IndexError):  # no group is left
-            while not stop.is_set():
-                group, left = groups.popleft(), steps
-                while left and not stop.is_set():
-                    taken, began = min(size, left), time.perf_counter()
-                    arena.step(group, taken)
-                    left, done[worker] = left - taken, done[worker] + taken
-                    if taken == size and time.perf_counter() - began < SLICE_SECONDS / 16:
-                        size *= 16
-                    if progress and worker == 0:
-                        progress(sum(done) / (count * steps))
+        size = FIRST_SLICE
+        for group in groups:  # one iterator for all workers, so each group goes to one of them
+            left = steps
+            while left and not stop.is_set():
+                taken, began = min(size, left), time.perf_counter()
+                arena.step(group, taken)
+                left, done[worker] = left - taken, done[worker] + taken
+                if taken == size and time.perf_counter() - began < SLICE_SECONDS / SLICE_GROWTH:
+                    size = min(SLICE_GROWTH * size, LARGEST_SLICE)
+                if progress and worker == 0:
+                    progress(sum(done) / (count * steps))
 
     with ThreadPoolExecutor(workers) as pool:
         try:
@@ -65,7 +72,9 @@ class CompiledEngine:
         self, experiment: Experiment, keys: Ints, tallies: bool, workers: int, logging: Logging | None
     ) -> None:
         self._seeds, self._workers = len(keys), workers
-        parts = assemble(experiment)
+        target, width = experiment.rule.target, experiment.entries.size // experiment.seen.n_states
+        self._is_users = isinstance(target, UserRule)
+        parts = assemble(experiment, compiled_target(target, width) if isinstance(target, UserRule) else None)
         self._agent, self._tally = parts.agent, tally_of(parts, logging)
         lane = lane_of(experiment, parts, world_of(experiment), self._tally, tallies, StepRing.of)
         self._arena = Arena(
@@ -77,7 +86,14 @@ class CompiledEngine:
             self._arena.specialise()
 
     def advance(self, steps: int, progress: Callable[[float], None] | None) -> None:
-        drive(self._arena, self._seeds, steps, self._workers, progress)
+        try:
+            drive(self._arena, self._seeds, steps, self._workers, progress)
+        except (ArithmeticError, AssertionError, IndexError, ValueError) as error:
+            if not self._is_users:
+                raise
+            raise InputError(
+                f"your rule raised {type(error).__name__}: {error}. To see its line, use --engine simpy"
+            ) from error
 
     def values(self) -> Floats:
         return self._arena.table(self._agent.table.values)
@@ -89,3 +105,25 @@ class CompiledEngine:
         member = getattr(self._tally, name)
         is_table = isinstance(member, np.ndarray)
         return np.array(self._arena.table(member) if is_table else self._arena.field(self._tally, name))
+
+
+def why_not_compiled(experiment: Experiment) -> str | None:
+    """Try a user's rule: compile it, and see that a short run gives the bits that Python gives."""
+    keys = stream_keys(0, 0)[None]
+    try:
+        compiled = CompiledEngine(experiment, keys, False, 1, None)
+    except NotCompilable as error:
+        return f"your rule {error}"
+    python = SimPyEngine(experiment, keys, False, False, None)
+    python.advance(TRIAL_STEPS, None)  # first, so that an error in the rule is shown with its line
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compiled.advance(TRIAL_STEPS, None)
+    except Exception as error:  # Numba refuses code with errors of many kinds
+        line = re.findall(r'File "[^"]*", line (\d+)', str(error))
+        own = experiment.rule.target.function.__code__  # type: ignore[attr-defined]
+        lines = [number for number in line if int(number) in {at for *_, at in own.co_lines()}]
+        return f"Numba cannot compile your rule{f', at line {lines[0]}' if lines else ''}"
+    if not np.array_equal(compiled.values(), python.values(), equal_nan=True):
+        return "your rule gives other bits when Numba compiles it"
+    return None

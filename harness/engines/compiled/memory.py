@@ -16,6 +16,7 @@ from harness.core.draws import Stream
 from harness.engines.compiled.numba_types import Members, Place, Struct, reader, struct_type
 from harness.engines.lists import is_core
 from mdps.arrays import Ints
+from mdps.kernel_cache import cached_jit
 
 WORD, LINE = 8, 64
 
@@ -33,7 +34,8 @@ def _kernel(first: int, stop: int, stride: int, steps: int) -> None:
 def _compile(struct: Struct) -> Callable[[int, int, int, int], None]:
     kernel = FunctionType(_kernel.__code__, {"__name__": __name__, "object_at": reader(struct)})
     kernel.__qualname__ = struct.name  # which names its file in Numba's cache
-    return numba.njit("void(i8, i8, i8, i8)", nogil=True, cache=True, _nrt=False)(kernel)  # type: ignore[no-any-return]
+    dispatcher = cached_jit(kernel, nogil=True, _nrt=False)
+    return dispatcher.compile("void(i8, i8, i8, i8)")  # type: ignore[no-any-return]
 
 
 class Arena:

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typing.templates import AttributeTemplate
@@ -79,6 +80,9 @@ def _reach(function: FunctionType, reached: dict[FunctionType, str]) -> None:
         return
     reached[function] = ""
     _make_callable(function)
+    if digest := vars(function).get("digest"):  # a user's rule, which has been described already
+        reached[function] = digest
+        return
     used, named = inspect.getclosurevars(function), []
     values = {**used.globals, **used.nonlocals}
     for name, module in list(values.items()):
@@ -89,20 +93,28 @@ def _reach(function: FunctionType, reached: dict[FunctionType, str]) -> None:
         if isinstance(value, FunctionType):
             _reach(value, reached)
             value = reached[value]
-        named.append((name, value.__name__ if isinstance(value, ModuleType) else _exact(value)))
-    reached[function] = repr((function.__name__, _exact(function.__code__), function.__defaults__, named))
+        named.append((name, value.__name__ if isinstance(value, ModuleType) else described(value)))
+    reached[function] = repr((function.__name__, described(function.__code__), function.__defaults__, named))
 
 
-def _exact(value: Any) -> object:
+def described(value: Any) -> object:
+    """Something whose `repr` tells this code or value from any other."""
     if isinstance(value, CodeType):
         return (
             value.co_code,
             value.co_argcount,
             value.co_names,
             value.co_freevars,
-            [*map(_exact, value.co_consts)],
+            value.co_exceptiontable,
+            [*map(described, value.co_consts)],
         )
-    return repr(value), getattr(value, "tobytes", bytes)()
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tobytes()
+    if isinstance(value, tuple):
+        return type(value).__name__, [*map(described, value)]
+    if isinstance(value, type) and issubclass(value, tuple):  # a named tuple, whose order of fields matters
+        return value.__name__, getattr(value, "_fields", ())
+    return repr(value)
 
 
 @cache
@@ -116,7 +128,9 @@ def _subtype(cls: type) -> type[Struct]:
     subtype = type(cls.__name__, (Struct,), {})
     register_model(subtype)(models.OpaqueModel)
     for name, method in _methods(cls).items():
-        overload_method(subtype, name, jit_options=OPTIONS, strict=False)(_always(method))
+        inlined = name not in getattr(cls, "not_inlined", ())
+        options = OPTIONS | {"forceinline": inlined}
+        overload_method(subtype, name, jit_options=options, strict=False)(_always(method))
     return subtype
 
 

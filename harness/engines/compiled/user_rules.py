@@ -1,0 +1,126 @@
+"""Compile a user's plain rule, if that is sure to give the bits that Python gives.
+
+The rule is copied with other globals: numbers as they now stand, helpers copied likewise, and a stand-in for
+each library function. A rule that reads anything else, such as a random generator, is left to Python.
+"""
+
+import builtins
+import dis
+import hashlib
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from harness.core.agents import OneStep, Target
+from harness.custom import UserRule
+from harness.engines.compiled import stand_ins
+from harness.engines.compiled.numba_types import described
+from harness.engines.compiled.stand_ins import CHECKED, STAND_INS, ValuesType, viewer
+
+MAX_WIDTH = 128  # actions; a row is compiled entry by entry
+MAX_ARRAY_BYTES = 10**6  # Numba builds no larger array into a kernel
+_NUMBERS = bool, int, float, np.float64, np.int64  # NumPy and Numba disagree on arithmetic with narrower ones
+_OUR_CODE = Path(__file__).read_bytes() + Path(stand_ins.__file__).read_bytes()
+
+
+class NotCompilable(Exception):
+    """Its message completes "your rule ..."."""
+
+
+def compiled_target(rule: UserRule, width: int) -> Target:
+    """A target that the compiled engine can call. It is named by all that it was made from."""
+    if width > MAX_WIDTH:
+        raise NotCompilable(f"would read rows of over {MAX_WIDTH} actions")
+    if not isinstance(rule.function, FunctionType):
+        raise NotCompilable("is not a plain function")
+    facts: list[object] = [width, rule.learns_v]
+    function, view = _copy(rule.function, facts, ()), viewer(ValuesType(width, rule.learns_v))
+
+    def target(agent: OneStep, reward: float, discount: float, next_state: int, next_action: int) -> float:
+        values = view(agent.table.values, agent.table.n_states)
+        return float(function(values, reward, discount, np.int64(next_state), np.int64(next_action)))
+
+    vars(target)["digest"] = hashlib.sha256(_OUR_CODE + repr(facts).encode()).hexdigest()
+    return target
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _copy(function: FunctionType, facts: list[object], callers: tuple[FunctionType, ...]) -> FunctionType:
+    """Adds to `facts` all that the copy's machine code depends on."""
+    if function in callers:
+        raise NotCompilable("is recursive")
+    code, instructions = function.__code__, list(_instructions(function.__code__))
+    for instruction in instructions:
+        _refuse_if_unlike(instruction, code)
+    attributes = sorted({i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD")})
+
+    def fixed(name: str, value: Any) -> Any:
+        facts.append(name)
+        if isinstance(value, Hashable) and callable(value) and value in STAND_INS:
+            facts.append([getattr(value, part, None) for part in ("__module__", "__name__")])
+            return STAND_INS[value]
+        if isinstance(value, ModuleType):
+            module = ModuleType(value.__name__)
+            for attribute in attributes:
+                if attribute in vars(value):
+                    setattr(module, attribute, fixed(f"{name}.{attribute}", vars(value)[attribute]))
+            return module
+        if isinstance(value, FunctionType):
+            return _copy(value, facts, (*callers, function))
+        constant = _constant(name, value)
+        facts.append(described(constant))
+        return constant
+
+    facts.append(described(code))
+    scope = vars(builtins) | function.__globals__
+    names = sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"})
+    try:
+        own_globals = {name: fixed(name, scope[name]) for name in names}
+        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+        closure = tuple(CellType(fixed(name, cell.cell_contents)) for name, cell in cells)
+    except (KeyError, ValueError):
+        raise NotCompilable("uses a name that is not defined") from None
+    defaults = tuple(fixed("a default argument", value) for value in function.__defaults__ or ())
+    copy = FunctionType(
+        code, own_globals | {"__name__": __name__}, function.__name__, defaults or None, closure
+    )
+    copy.__qualname__ = f"rule_{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}"
+    register_jitable(**CHECKED)(copy)
+    return copy
+
+
+def _refuse_if_unlike(instruction: dis.Instruction, code: CodeType) -> None:
+    name = instruction.opname
+    if name == "BINARY_OP" and instruction.argrepr.startswith("**"):
+        raise NotCompilable("uses **, which Numba rounds differently (x * x would do)")
+    if name == "STORE_GLOBAL" or (name == "STORE_DEREF" and instruction.argval in code.co_freevars):
+        raise NotCompilable(f"changes {instruction.argval}")
+    if name == "YIELD_VALUE":
+        raise NotCompilable("uses a generator expression (a list in square brackets would do)")
+    if name == "IMPORT_NAME":
+        raise NotCompilable("imports inside its body")
+
+
+def _constant(name: str, value: Any) -> Any:
+    """A number or a table of numbers, in a form that cannot be changed."""
+    if type(value) in _NUMBERS:
+        return value
+    if type(value) in (tuple, list) and len(value) <= MAX_WIDTH:
+        return tuple(_constant(name, item) for item in value)
+    if (
+        type(value) is np.ndarray
+        and value.dtype in (np.float64, np.int64)
+        and value.nbytes <= MAX_ARRAY_BYTES
+    ):
+        return value.copy()
+    raise NotCompilable(f"uses {name}")

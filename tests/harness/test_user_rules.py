@@ -1,0 +1,133 @@
+"""A user's plain rule is compiled only where that changes no bit, and otherwise says why not."""
+
+import math
+import random
+from math import sqrt
+
+import numpy as np
+import pytest
+
+from harness import Experiment, Learner, custom_rule, run, why_simpy
+from mdps import InputError
+
+SHARPNESS = 2.0
+WEIGHTS = np.array([0.2, 0.5, 0.3])
+NARROW = np.float32(0.9)
+slow = pytest.mark.slow
+
+
+def best(q, reward, discount, next_state, next_action):
+    return reward + discount * max(q[next_state])
+
+
+def soft_maximum(values, sharpness=SHARPNESS):
+    top = max(values)
+    return (
+        top
+        + math.log(sum([math.exp(sharpness * (value - top)) for value in values]) / len(values)) / sharpness
+    )
+
+
+def mellow(q, reward, discount, next_state, next_action):
+    return reward + discount * soft_maximum([value for value in q[next_state] if value > -math.inf])
+
+
+def with_numpy(q, reward, discount, next_state, next_action):
+    row = q[next_state]
+    mixed = (
+        np.max(row)
+        + np.min(row)
+        + np.mean(row)
+        + np.sum(row)
+        + q[next_state, np.argmax(row)]
+        + row[np.argmin(row)]
+    )
+    return reward + discount * mixed / 8
+
+
+def with_loops(q, reward, discount, next_state, next_action):
+    total = 0
+    for action, value in enumerate(q[next_state]):
+        total += WEIGHTS[action] * value
+    return reward + discount * min(max(total, -1, q[-1][-1]), sqrt(abs(q[next_state][next_action]) + 1))
+
+
+def of_states(v, reward, discount, next_state, next_action):
+    return reward + discount * v[next_state]
+
+
+def experiment(rule, like="q-learning", mdp="garnet:actions=3"):
+    return Experiment(mdp, Learner(custom_rule(rule, like=like), init=-1), 0.9)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        (best, "q-learning", "gambler:goal=8"),
+        pytest.param((mellow, "q-learning", "gambler:goal=8"), marks=slow),
+        pytest.param((with_numpy,), marks=slow),
+        pytest.param((with_loops, "sarsa"), marks=slow),
+        pytest.param((of_states, "td-lambda"), marks=slow),
+    ],
+    ids=lambda case: case[0].__name__,
+)
+def test_a_compiled_rule_gives_the_bits_that_python_gives(case):
+    made = experiment(*case)
+    assert why_simpy(made) is None
+    python, compiled = (run(made, 20_000, seed=1, engine=engine) for engine in ("simpy", "compiled"))
+    assert (python.engine, compiled.engine) == ("simpy", "compiled")
+    assert python.tables.tobytes() == compiled.tables.tobytes()
+
+
+def counting():
+    calls = 0
+
+    def rule(q, reward, discount, next_state, next_action):
+        nonlocal calls
+        calls += 1
+        return reward
+
+    return rule
+
+
+@pytest.mark.parametrize(
+    ("rule", "reason"),
+    [
+        (lambda q, r, g, s, a: r + g * random.choice(q[s]), "uses random.choice"),
+        (lambda q, r, g, s, a: r + g * q[s][np.random.randint(3)], "uses np.random.randint"),
+        (lambda q, r, g, s, a: r + g**2 * max(q[s]), "uses **"),
+        (lambda q, r, g, s, a: r + NARROW * max(q[s]), "uses NARROW"),
+        (lambda q, r, g, s, a: r + g * float(np.exp(q[s][0] - 9)), "uses np.exp"),
+        (counting(), "changes calls"),
+        (lambda q, r, g, s, a: r + g * max(q[s], key=abs), "Numba cannot compile your rule, at line"),
+        # Numba keeps a whole number in 64 bits.
+        pytest.param(lambda q, r, g, s, a: r + (s << 62) / 1e19, "other bits", marks=slow),
+    ],
+)
+def test_any_other_rule_runs_in_python_and_says_why(rule, reason):
+    made = experiment(rule)
+    assert reason in why_simpy(made)
+    with pytest.raises(InputError, match="needs the simpy engine"):
+        run(made, 10, engine="compiled")
+
+
+@slow
+def test_a_changed_number_never_meets_the_kernel_of_the_old_one(monkeypatch):
+    for weights in ([0.2, 0.5, 0.3], [0.2, 0.3, 0.5]):
+        monkeypatch.setitem(globals(), "WEIGHTS", np.array(weights))
+        assert why_simpy(experiment(with_loops, "sarsa")) is None
+
+
+@slow
+def test_a_read_out_of_bounds_is_an_error_however_late_it_comes():
+    def late(q, reward, discount, next_state, next_action):
+        return q[next_state][0] + 1 if q[next_state][0] < 100 else q[next_state + 4][0]
+
+    made = Experiment(
+        "garnet", Learner(custom_rule(late, like="q-learning"), alpha=0.01, behavior="uniform"), 0.9
+    )
+    made = made.changed(mdp="garnet:termination=0")
+    assert why_simpy(made) is None
+    for engine in ("compiled", "simpy"):
+        with pytest.raises(InputError, match="your rule raised IndexError"):
+            run(made, 200_000, seeds=4, engine=engine, workers=2 if engine == "compiled" else 1)
