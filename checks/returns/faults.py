@@ -459,6 +459,13 @@ _ENTRIES = [
         kind="assumption",
     ),
     Entry(
+        "settings-measured",
+        ORDINARY,
+        "Nothing says what its γ or λ should be, so they were measured. A missing factor only changes them.",
+        "Compare them with what you meant, or make them parameters.",
+        kind="assumption",
+    ),
+    Entry(
         "one-environment-only",
         ENVIRONMENTS,
         "It accepts arrays for several environments, but is right only for one at a time.",
@@ -469,6 +476,13 @@ _ENTRIES = [
         "final-value-not-given",
         TIME_LIMITS,
         "It takes no value for a final observation, so whether time limits are right depends on the caller.",
+        kind="doubt",
+    ),
+    Entry(
+        "mask-may-be-padding",
+        TERMINATIONS,
+        "It is wrong if `mask` is 0 where an episode ends, but `mask` may mark padding instead.",
+        "Verify an adapter that names the flag not_done, or that passes ones for a padding mask.",
         kind="doubt",
     ),
     Entry("cannot-call", ORDINARY, "The function could not be called.", kind="doubt"),

@@ -114,10 +114,23 @@ def judge(recording: dict[str, Any], kind: str) -> ReturnsJudgement:
             if not accounts[-1].problems:
                 break
     best = min(accounts, key=lambda account: account.rank)
+    if _may_be_padding(best):
+        best = replace(best, findings=[_finding("mask-may-be-padding")])
     findings = [*best.findings, *_assumptions(best, accounts[0])]
     checks = tuple(_check(name, best) for name in CHECKS)
     return ReturnsJudgement(
         wording.describe(best.series.convention, best.explanations), checks, tuple(findings)
+    )
+
+
+def _may_be_padding(account: _Account) -> bool:
+    """Code for language models takes whole episodes, so no last value, and a `mask` of the real tokens."""
+    convention = account.series.convention
+    wrong_at = {found.check for found in account.findings if found.kind == "fault"}
+    return (
+        convention.names.get("mask") == "mask"
+        and not convention.sees_last_value
+        and wrong_at == {TERMINATIONS}
     )
 
 
@@ -282,8 +295,13 @@ def _assumptions(best: _Account, first: _Account) -> Iterator[ReturnsFinding]:
         yield _finding("rollout-ends-episode")
     if best.problems:
         return
+    measured = best.explanations[0].measured
+    is_plain_v_trace = best.explanations[0].kind == "v-trace" and measured.get("lam", 0) > 1 - TOLERANCE
+    if "gamma" in measured or ("lam" in measured and not is_plain_v_trace):
+        yield _finding("settings-measured")
     reading = []
-    needs_long_values = convention.long_values and best is not first
+    gives_last_value_twice = bool({"next_values", "last_value"} & set(convention.names))
+    needs_long_values = convention.long_values and (best is not first or gives_last_value_twice)
     if needs_long_values or convention.values_are_next or convention.zero_after_termination:
         reading += wording.describe_values(convention)
     flags_unclear = convention.long_flags and "start" not in convention.names
@@ -293,6 +311,8 @@ def _assumptions(best: _Account, first: _Account) -> Iterator[ReturnsFinding]:
         reading.append(
             "The flags have one more row than there are steps; if not, they are read one step late."
         )
+    if measured.get("gamma", 0) > 1 - TOLERANCE:
+        reading.append("It applies no discount of its own, so either γ is 1 or the flags carry it.")
     if not convention.hears_last_ending:
         reading.append("The last step of a rollout never ends an episode.")
     if reading:

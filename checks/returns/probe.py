@@ -24,7 +24,7 @@ import numpy as np
 
 KINDS = ("gae", "lambda-return", "n-step-return", "v-trace")
 STEPS, LONG_STEPS, ENVIRONMENTS = 4, 11, 2  # All different, so that no axis can pass for another.
-UNIT_SECONDS = 3.0  # Unit inputs supply an example's arithmetic; a slow function is judged without the rest.
+UNIT_SECONDS = 1.5  # Unit inputs supply an example's arithmetic; a slow function is judged without the rest.
 
 # None is a usual default, so a constant in place of a parameter shows. The first goes with every pattern.
 SETTINGS = [
@@ -44,9 +44,9 @@ _VALUE = r"(state_?)?(v|vs|vf|vals?|values?|v_?preds?|(value|vf)_(preds?|estimat
 _LOG = r"(action_)?(log_?p(robs?|s)?|log_policy)"
 _CLIP = r"(bar|clip|max|hat|thresh|threshold|clip_threshold)"
 _ROLES = {
-    "gamma": r"gamma|gam|discount_(factor|rate)|discounting",
+    "gamma": r"γ|gamma|gam|discount_(factor|rate)|discounting",
     "lam": r"(gae_|td_|vtrace_)?(lam|lamb|lambd|lambda|lamda|lmbda|lmbd|lmda|lbda|tau)"
-    r"(_gae|_coef|_coefficient|_param)?_?|gae_param|trace_decay",
+    r"(_gae|_coef|_coefficient|_param)?_?|gae|gae_param|trace_decay|λ",
     "n": r"n|n_?steps?|num_steps|multi_steps?|horizon",
     "length": r"t|seq_len|length|(rollout|buffer|trajectory)_(len|length|size|steps)",
     "width": r"(n|num)_envs",
@@ -54,11 +54,12 @@ _ROLES = {
     "rho_bar": rf"rho_{_CLIP}|(clip|max)_rho(_threshold)?",
     "c_bar": rf"cs?_{_CLIP}|(clip|max)_cs?(_threshold)?",
     "rewards": r"r|rs|rews?|rwds?|rewards?",
+    "errors": r"(td_)?(deltas?|errors?)",
     "actions": r"actions?|acts?",
     "last_value": rf"last_{_VALUE}|{_VALUE}_last",
     "final_values": rf"(final|terminal|truncated|truncation|timeout)_(obs_)?{_VALUE}",
-    "next_values": rf"(next|bootstrap|boot)_?{_VALUE}|{_VALUE}_?(next|prime|tp1)|v_s_|v_|bootstrap",
-    "values": rf"{_VALUE}|v_s|v_tm1",
+    "next_values": rf"(next|new|bootstrap|boot)_?{_VALUE}|{_VALUE}_?(next|prime|tp1)|v_s_|v_|bootstrap",
+    "values": rf"(old_)?{_VALUE}|v_s|v_tm1",
     "log_ratios": r"log_(rhos?|ratios?|importance_(weights?|ratios?))",
     "ratios": r"rhos?(_tm1)?|ratios?|(importance|is)_(weights?|ratios?)",
     "log_pi": rf"log_pi|(target|new|pi|learner)_{_LOG}|{_LOG}_(target|new|pi)",
@@ -111,16 +112,19 @@ def _bind(function: Callable[..., Any], kind: str) -> dict[str, str]:
     fixed = function.keywords if isinstance(function, functools.partial) else {}
     names: dict[str, str] = {}
     unknown = []
-    for name, parameter in inspect.signature(function).parameters.items():
+    parameters = inspect.signature(function).parameters
+    for name, parameter in parameters.items():
         if name in fixed or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         required = parameter.default is parameter.empty
         role = None if isinstance(parameter.default, bool) else _role_of(name)
-        if role == "n" and role in unused and required:
+        if role == "n" and role in unused:
             role = "length"
         if role == "discounts" and isinstance(parameter.default, (int, float)):
             role = "gamma"
-        if role is not None and role not in unused and role not in names:
+        # Of two parameters for one role, an optional one gives way to the later.
+        taken = role in names and parameters[names[role]].default is parameter.empty
+        if role is not None and role not in unused and not taken:
             names[role] = name
         elif required:
             unknown.append(name)
@@ -142,7 +146,8 @@ def _bind(function: Callable[..., Any], kind: str) -> dict[str, str]:
         rename("next_values", "values")
     if names.get("discounts") == "discount" and len(_flags(names)) > 1:
         rename("discounts", "gamma")
-    if "rewards" not in names or not {"values", "next_values", "last_value"} & set(names):
+    has_values = {"values", "next_values", "last_value"} & set(names)
+    if not ("rewards" in names and has_values) and "errors" not in names:
         raise Obstacle(f"It has no parameters named as rewards and values. {_ADAPTER}")
     if kind == "v-trace" and not any(roles <= set(names) for roles in _RATIOS):
         raise Obstacle(f"It has no parameter named as the ratios π/μ, such as ratios or log_rhos. {_ADAPTER}")
@@ -245,6 +250,7 @@ class Convention:
     mask_marks_endings: bool = False
     zero_after_termination: bool = False
     values_are_next: bool = False
+    spare_row: str | None = None  # "first" or "last": every array has one row more, unread but for its value
     long_values: bool = False
     width: int = 1
     axes: str = "T"  # T is time, B the environments, and 1 an axis of length one
@@ -281,11 +287,11 @@ class Convention:
 
     @property
     def sees_last_value(self) -> bool:
-        return self.long_values or "next_values" in self.names or "last_value" in self.names
+        return self.long_values or bool({"next_values", "last_value", "errors"} & set(self.names))
 
     @property
     def sees_final_values(self) -> bool:
-        return "final_values" in self.names or (
+        return bool({"final_values", "errors"} & set(self.names)) or (
             "next_values" in self.names and self.next_shape == "each step"
         )
 
@@ -320,6 +326,7 @@ class Convention:
         steps, width = rollout.rewards.shape
         timed_out = rollout.truncated & ~rollout.terminated
         final_values = np.where(timed_out, rollout.finals, 0.0)
+        bootstraps = np.where(rollout.terminated, 0.0, rollout.next_values)
         mu = np.broadcast_to(np.linspace(0.2, 0.4, steps)[:, None], (steps, width))
         last = rollout.values[-1:] if self.next_shape == "last row" else rollout.values[-1]
         arrays = {
@@ -328,6 +335,7 @@ class Convention:
             "values": rollout.values if self.long_values else rollout.values[:-1],
             "next_values": rollout.next_values if self.next_shape == "each step" else last,
             "last_value": last,
+            "errors": rollout.rewards + gamma * bootstraps - rollout.values[:-1],
             "final_values": final_values,
             "ratios": rollout.ratios,
             "log_ratios": np.log(rollout.ratios),
@@ -343,7 +351,14 @@ class Convention:
             elif role in self.flags:
                 flags = self._flag(role, rollout, gamma)
                 arrays[role] = flags if self.long_flags else flags[:-1] if self.flags_before else flags[1:]
-        return {role: arrays[role] for role in self.names if role in arrays}
+        return {role: self._padded(role, arrays[role]) for role in self.names if role in arrays}
+
+    def _padded(self, role: str, array: Any) -> Any:
+        if self.spare_row is None or role == "values":
+            return array
+        # Rewards and flags may be stored with the observation that they led to; actions never are.
+        in_front = self.spare_row == "first" and role in ("rewards", *self.flags)
+        return np.concatenate([array[:1], array] if in_front else [array, array[-1:]])
 
     def _flag(self, role: str, rollout: Rollout, gamma: float) -> Any:
         """One row for each observation: whether the step that led to it ended in this way."""
@@ -413,10 +428,15 @@ def _meanings(names: dict[str, str], kind: str, final_value: str | None) -> list
     flags = {role.replace("not_", "") for role in _flags(names)}
     if names.get("discounts") == "discount" and "gamma" not in names:
         also(names=renamed("discounts", "gamma"))
-    if "next_values" not in names and "last_value" not in names:
+    if not meanings[0].sees_last_value:
         also(long_values=True)
+        if not meanings[0].flags_before:
+            for row in ("last", "first"):
+                meanings.append(Convention(names, final_value, spare_row=row, long_values=True))
         if kind in ("lambda-return", "n-step-return"):
             meanings.append(Convention(renamed("values", "next_values"), final_value, values_are_next=True))
+    if "values" not in names and names.get("next_values", "").startswith("bootstrap"):
+        also(names=renamed("next_values", "values"), long_values=True)
     if meanings[0].done_is_ambiguous:
         also(done_excludes_truncation=True)
     if "mask" in flags:
@@ -436,7 +456,8 @@ class Caller:
         self.function, self.kind, self.known = function, kind, known
         self.parameters = inspect.signature(function).parameters
         self.returned_names = _returned_names(function)
-        self.failures: list[str] = []
+        self.libraries = self._libraries()
+        self.failures: list[str] = []  # With the likeliest library: the others' errors say little.
 
     def outputs(
         self, convention: Convention, rollout: Rollout, settings: Mapping[str, float], bump: str = ""
@@ -447,7 +468,7 @@ class Caller:
         if bump:
             arrays[bump] = arrays[bump].copy()
             arrays[bump][-1] = arrays[bump][-1] == 0
-        given = {**settings, "length": steps, "width": width, "device": "cpu"}
+        given = {**settings, "length": steps + bool(convention.spare_row), "width": width, "device": "cpu"}
         for role, array in arrays.items():
             given[role] = convention.converted(array)
             if convention.library == "lists of tensors" and array.ndim == 2:
@@ -497,7 +518,8 @@ class Caller:
             try:
                 misfits = self._misfits(convention)
             except Exception as error:
-                self.failures.append(_describe(error))
+                if convention.library == self.libraries[0]:
+                    self.failures.append(_describe(error))
                 continue
             if misfits == 0:
                 return convention
@@ -512,10 +534,10 @@ class Caller:
         if "next_values" in names:
             next_shapes.insert(0, "each step")
         options: dict[str, list[Any]] = {
-            "long_flags": [False, True] if _flags(names) else [False],
+            "long_flags": [False, True] if meaning.flags and not meaning.spare_row else [False],
             "long_values": [False, True] if may_lengthen else [meaning.long_values],
             "next_shape": next_shapes,
-            "library": self._libraries(),
+            "library": self.libraries,
             "axes": ["T", "TB", "BT", "BT1", "TB1"] if width == 1 else ["TB", "BT", "BT1", "TB1"],
             "flag_type": ["bool", "float"],
         }
@@ -526,7 +548,9 @@ class Caller:
     def _libraries(self) -> list[str]:
         """Those that the function mentions come first."""
         source = _source_function(self.function)
-        words = " ".join(getattr(getattr(source, "__code__", None), "co_names", ()))
+        words = " ".join(
+            source.__code__.co_names + source.__code__.co_freevars if inspect.isfunction(source) else ()
+        )
         words += str(getattr(source, "__annotations__", ""))
         libraries = ["NumPy", "lists"]
         for module, mention, added in [
@@ -564,10 +588,7 @@ class Caller:
             misfits += any(reads_past_the_end(role, long_flags=True) for role in convention.flags)
         # The time axis is the one along which a large reward reaches the step before it.
         paid = self.outputs(convention, rollout.raised("rewards", 1, by=1e4), settings)
-        reaches = any(
-            array is not None and abs(array[0, 0] - array[-2, -1]) > 0.02 * abs(array[1, 0] - array[-2, -1])
-            for array in (np.nan_to_num(array) if array is not None else None for array in paid.values())
-        )
+        reaches = any(_reaches_back(plain[name], paid[name]) for name in plain if plain[name] is not None)
         return misfits if reaches else misfits + 1
 
     def settings(self, convention: Convention, index: int) -> dict[str, float]:
@@ -598,6 +619,12 @@ class Caller:
         return {"settings": settings, "calls": calls, "errors": errors}
 
 
+def _reaches_back(plain: Any, paid: Any) -> bool:
+    """Whether a large reward at step 1 moved step 0. Normalising moves all, so compare with a later step."""
+    moved = np.abs(np.nan_to_num(paid) - np.nan_to_num(paid[-2, -1]))
+    return bool(moved[0, 0] > 0.02 * moved[1, 0]) and not np.allclose(plain[0, 0], paid[0, 0])
+
+
 def _is_labelled(output: str) -> bool:
     return re.search(r"adv|ret|target", output.lower()) is not None
 
@@ -605,7 +632,7 @@ def _is_labelled(output: str) -> bool:
 def _describe(error: BaseException) -> str:
     if isinstance(error, Obstacle):
         return str(error)
-    return f"it raised {type(error).__name__}: {(str(error).strip().splitlines() or [''])[0]}"
+    return f"it raised {type(error).__name__}: {(str(error).strip().splitlines() or [''])[0].rstrip('.')}"
 
 
 def _patterns(convention: Convention) -> list[Any]:
@@ -688,6 +715,7 @@ def _record_meanings(function: Callable[..., Any], kind: str, options: dict[str,
         raise Obstacle(f"final_value is {options['final_value']!r}; it must be 'rewards' or 'values'.")
     if inspect.isclass(function) or not callable(function):
         raise Obstacle(f"It is not a function. {_ADAPTER}")
+    function = getattr(function, "forward", function)  # A PyTorch module's own signature says nothing.
     names = _bind(function, kind)
     declared = {role: options[role] for role in SETTINGS_OF[kind] if options.get(role) is not None}
     caller = Caller(function, kind, {**_settings_in_scope(function), **declared})

@@ -49,7 +49,13 @@ def _held_settings(explanations: list[Explanation]) -> list[str]:
 
 def describe_values(convention: Convention) -> list[str]:
     names, lines = convention.names, []
-    if convention.long_values:
+    if convention.spare_row:
+        lines.append("Every array has one row more than there are steps; the last value is only a bootstrap.")
+        if convention.spare_row == "first":
+            lines.append("The reward and the flags of step t are in row t + 1.")
+    elif "errors" in names:
+        lines.append(f"{names['errors']}[t] is the TD error of step t, which the caller computes.")
+    elif convention.long_values:
         lines.append(
             f"{names['values']} has one more row than there are steps, for the state after the last."
         )
@@ -68,7 +74,7 @@ def describe_values(convention: Convention) -> list[str]:
 
 
 def describe_flags(convention: Convention) -> list[str]:
-    step = "step t - 1" if convention.flags_before else "step t"
+    step = "step t - 1" if convention.flags_before or convention.spare_row == "first" else "step t"
     lines = []
     for role, name in convention.names.items():
         if role.startswith("last "):

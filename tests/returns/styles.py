@@ -191,3 +191,18 @@ def v_trace_discounts(log_rhos, discounts, rewards, values, bootstrap_value, cli
     vs = values + errors
     pg_advantages = rho * (rewards + discounts * np.concatenate([vs[1:], bootstrap_value[None]]) - values)
     return vs, pg_advantages
+
+
+def gae_of_errors(gamma, lmbda, td_delta, dones):
+    advantages = [0.0]
+    for delta, done in zip(td_delta[::-1], dones[::-1], strict=True):
+        advantages.append(delta + gamma * lmbda * (not done) * advantages[-1])
+    return advantages[:0:-1]
+
+
+def lambda_with_a_spare_row(rewards, values, ends, gamma, lam):
+    returns = values.copy()
+    for t in reversed(range(rewards.shape[1] - 1)):
+        mixture = (1 - lam) * values[:, t + 1] + lam * returns[:, t + 1]
+        returns[:, t] = rewards[:, t] + gamma * (1 - ends[:, t]) * mixture
+    return returns
