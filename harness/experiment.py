@@ -14,7 +14,7 @@ from harness.policies import EpsilonGreedy, Fixed, Policy, PolicyLike, Softmax, 
 from harness.protocol import AgentFactory
 from harness.rules import RULES, Aim, Rule, Tag, learners_with
 from harness.schedules import Schedule, ScheduleLike, as_schedule
-from harness.timing import Timing
+from harness.timing import DURATIONS, Timing
 from mdps.arrays import Bools, Floats
 from mdps.durations import reaction_chances
 from mdps.errors import InputError, look_up, require_count, require_fraction, unknown
@@ -152,6 +152,11 @@ class Experiment:
     def busy(self) -> int:
         """Ticks of the actor's work in each step. A random duration counts at its median."""
         return sum(map(self.typical, self.timing.spent(self.order)))
+
+    @property
+    def longest_reaction(self) -> int:
+        """The most ticks that a step's costs and delays can add up to."""
+        return sum(self.repeats(name) * self.timing.longest(name) for name in DURATIONS)
 
     def _work(self) -> tuple[list[Phase], list[Phase]]:
         """The phases that the actor pays for until it has acted, and those after."""

@@ -29,6 +29,7 @@ Engine: TypeAlias = Literal["auto", "simpy", "compiled"]
 MAX_SEEDS = 100_000
 MAX_CELLS = 100_000_000  # table entries and held-back steps, over all seeds
 MAX_TRACED_STEPS = 2_000_000
+MAX_COMPILED_REACTION = 50_000  # ticks; compiled code keeps a place for each, where an action may land
 MAX_COMPILED_QUEUE = 10_000  # steps; compiled code must set the whole queue aside for every seed
 WORTH_COMPILING = 200_000  # steps; SimPy is through fewer before Numba has loaded
 
@@ -69,11 +70,12 @@ class Result:
 
 def why_simpy(experiment: Experiment) -> str | None:
     """Why the experiment cannot be compiled, as a clause; None if it can. A user's rule is tried out."""
+    timing = experiment.timing
     if experiment.learner.agent is not None:
         return "your agent is a class"
-    if not experiment.timing.fixed:
-        return "a cost or delay is random"
-    if (experiment.timing.queue or 0) > MAX_COMPILED_QUEUE:
+    if timing.cycle and timing.needs_clock and experiment.longest_reaction > MAX_COMPILED_REACTION:
+        return f"its costs and delays can add up to over {MAX_COMPILED_REACTION:,} ticks"
+    if (timing.queue or 0) > MAX_COMPILED_QUEUE:
         return f"the queue holds over {MAX_COMPILED_QUEUE:,} steps"
     if not isinstance(experiment.rule.target, UserRule):
         return None if experiment.rule.compilable else "the rule is marked as not compilable"

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice, repeat
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from harness.core.draws import SPAN, blocks
+from harness.core.draws import SPAN, Sampler, blocks
 from harness.orders import Order, Phase
 from mdps.durations import MAX_TICKS as MAX_TICKS
 from mdps.durations import Ticks, distribution
@@ -66,7 +67,15 @@ class Timing:
 
     @property
     def fixed(self) -> bool:
-        return all(isinstance(getattr(self, name), Real) for name in DURATIONS)
+        return not any(map(self.is_random, DURATIONS))
+
+    @property
+    def needs_clock(self) -> bool:
+        """Whether what is learned depends on the time of each event, and not just on their order."""
+        return self.queue is not None or (self.cycle is not None and not self.fixed)
+
+    def is_random(self, name: str) -> bool:
+        return not isinstance(getattr(self, name), Real)
 
     def spent(self, order: Order) -> list[Phase]:
         """The phases whose cost the actor pays in each step."""
@@ -78,15 +87,32 @@ class Timing:
         ticks: Any = given if isinstance(given, Real) else distribution(name, given).median()
         return max(0, math.ceil(float(ticks)))
 
+    def sampler(self, name: str) -> Sampler:
+        """Its items are numbers of ticks. That of a fixed duration is never drawn from."""
+        return _sampler(name, getattr(self, name) if self.is_random(name) else None)
+
+    def longest(self, name: str) -> int:
+        """The most ticks that a draw can give."""
+        return len(self.sampler(name).threshold) - 1 if self.is_random(name) else self.typical(name)
+
     def durations(self, name: str, key: int, repeats: int = 1) -> Callable[[], int] | None:
         """A source of successive durations, each the sum of `repeats` draws; None when they are all zero."""
-        given = getattr(self, name)
-        if isinstance(given, Real):
-            return repeat(repeats * self.typical(name)).__next__ if given else None
-        quantile = distribution(name, given).ppf
-        # An odd draw is never 0, whose quantile may lie outside the distribution.
-        drawn = (
-            np.ceil(quantile((block | 1) / SPAN)).clip(0, MAX_TICKS).astype(int) for block in blocks(key)
-        )
+        if not self.is_random(name):
+            return repeat(repeats * self.typical(name)).__next__ if getattr(self, name) else None
+        threshold = np.asarray(self.sampler(name).threshold)
+        drawn = (threshold.searchsorted(block.astype(np.int64), side="right") for block in blocks(key))
         ticks = chain.from_iterable(block.tolist() for block in drawn)
         return ticks.__next__ if repeats == 1 else lambda: sum(islice(ticks, repeats))
+
+
+@lru_cache(maxsize=64)
+def _sampler(name: str, given: Ticks) -> Sampler:
+    """A tail that is too unlikely for any draw to select is cut off."""
+    chances = np.ones(1)
+    if given is not None:
+        frozen, longest = distribution(name, given), 1
+        while longest < MAX_TICKS and frozen.sf(longest) * SPAN >= 1:
+            longest = min(2 * longest, MAX_TICKS)
+        at_most = np.maximum.accumulate(frozen.cdf(np.arange(longest)).clip(0, 1))
+        chances = np.diff(at_most[(1 - at_most) * SPAN >= 1], prepend=0, append=1)
+    return Sampler.of(np.array([0, len(chances)]), chances)

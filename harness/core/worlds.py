@@ -1,7 +1,7 @@
 """The MDP in motion, and what an agent sees of it when its actions land late."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from harness.core.draws import Purpose, Sampler, Stream
 from mdps.arrays import Floats
 from mdps.model import MDP
 
-NO_LIMIT = 2**62
+NO_LIMIT = 2**62  # ticks; more than any run takes, and adding to it does not overflow
+
+Observation: TypeAlias = tuple[int, float, float, bool, bool, int]
+"""State, reward, discount, terminated, truncated, and the ticks that the world moved for."""
 
 
 @dataclass(slots=True)

@@ -7,16 +7,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import mdps
 from harness import ORDERS, RULES, Experiment, Learner, Runs, Timing, run
 from harness.assembly import assemble, world_of
-from harness.core.draws import stream_keys
-from harness.core.steps import StepDeque
+from harness.core.draws import SPAN, BlockStream, stream_keys
+from harness.core.steps import StepRing
 from harness.core.tallies import Tally
 from harness.engines.compiled import engine as compiled
 from harness.engines.lanes import lane_of
 from harness.engines.lists import on_lists
+from harness.engines.timed_lanes import timed_lane_of
+from harness.timing import DURATIONS
 from tests.strategies import small_mdps
 
 IMMEDIATE = ["textbook", "choose-first", "act-first"]
@@ -64,58 +67,68 @@ def test_every_learner_in_every_order(rule, mdp, gamma, limit, data):
         assert_engines_agree(Experiment(mdp, learner, gamma, order=order, time_limit=limit), seed)
 
 
+RANDOM = [stats.randint(0, 4), stats.poisson(1), stats.bernoulli(0.3), stats.norm(0, 3)]
+TICKS = st.sampled_from([0, 0, 0, 1, 2, *RANDOM])
+
+
 @st.composite
-def queues(draw, real_time):
-    costs = {name: draw(st.integers(0, 1)) for name in ("observe", "choose", "act")}
+def clocked(draw, real_time, queued):
+    """A timing whose ticks must be counted: with overruns, overtaking, or a queue and a stale copy."""
+    durations = {name: draw(TICKS) for name in DURATIONS}
+    if real_time:
+        durations[draw(st.sampled_from(DURATIONS))] = draw(st.sampled_from(RANDOM))
     return Timing(
-        cycle=max(1, sum(costs.values()) + draw(st.integers(0, 2))) if real_time else None,
-        update=draw(st.integers(0, 5)),
-        observation_delay=draw(st.integers(0, 2)),
-        action_delay=draw(st.integers(0, 2)),
-        queue=draw(st.integers(1, 4)),
-        sync=draw(st.integers(2, 4)),
-        **costs,
+        cycle=draw(st.integers(2, 4)) if real_time else None,
+        queue=draw(st.integers(1, 4)) if queued else None,
+        sync=draw(st.integers(2, 4)) if queued else 1,
+        **durations,
     )
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("rule", "orders", "real_time"),
+    ("rule", "orders", "real_time", "queued"),
     [
-        ("q-learning", IMMEDIATE, True),
-        ("off-policy-sampled", HELD, False),
-        ("n-step-sarsa", IMMEDIATE, False),
-        ("sarsa-lambda", HELD, True),
-        ("watkins-q-lambda", IMMEDIATE, False),
-        ("dyna-q", IMMEDIATE, False),
+        ("sarsa", IMMEDIATE, True, False),
+        ("n-step-sarsa", IMMEDIATE, False, True),
+        ("sarsa-lambda", HELD, True, True),
+        ("dyna-q", IMMEDIATE, True, True),
     ],
 )
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(mdp=small_mdps(every_action=True), limit=st.integers(1, 9), data=st.data())
-def test_behind_a_queue_with_a_stale_copy(rule, orders, real_time, mdp, limit, data):
-    learner, timing = data.draw(learners(rule)), data.draw(queues(real_time))
+def test_with_random_durations_and_behind_a_queue(rule, orders, real_time, queued, mdp, limit, data):
+    learner, timing = data.draw(learners(rule)), data.draw(clocked(real_time, queued))
     for order in orders:
         assert_engines_agree(Experiment(mdp, learner, 0.9, order=order, timing=timing, time_limit=limit), 0)
 
 
 @pytest.mark.parametrize("rule", RULES)
-@settings(max_examples=8)
-@given(mdp=small_mdps(every_action=True), limit=st.integers(1, 9), data=st.data())
-def test_the_loop_that_is_compiled_follows_the_event_loop(rule, mdp, limit, data):
-    """In plain Python, so that every learner, order and queue is tried without a kernel for each."""
-    timing = Timing() if RULES[rule].episodic else data.draw(st.booleans().flatmap(queues))
-    for order in IMMEDIATE + HELD:
-        experiment = Experiment(
-            mdp, data.draw(learners(rule)), 0.9, order=order, timing=timing, time_limit=limit
-        )
-        keys, made = stream_keys(0, 0), {}
-        parts, world = (on_lists(part, keys, made) for part in (assemble(experiment), world_of(experiment)))
-        lane = lane_of(experiment, parts, world, Tally(), True, StepDeque)
-        for _ in range(40):
-            lane.step()
-        result = run(experiment, 40, engine="simpy")
-        np.testing.assert_array_equal(parts.agent.table.values, result.tables.ravel())
-        assert lane.tally.total_return == result.total_return.item()
+@settings(max_examples=12)
+@given(mdp=small_mdps(every_action=True), limit=st.integers(1, 12), data=st.data())
+def test_the_loops_that_are_compiled_follow_the_event_loop(rule, mdp, limit, data):
+    """In plain Python, so that every learner, order and timing is tried without a kernel for each."""
+    queued = not RULES[rule].episodic and data.draw(st.booleans())
+    timing, order = (
+        data.draw(clocked(data.draw(st.booleans()), queued)),
+        data.draw(st.sampled_from(IMMEDIATE + HELD)),
+    )
+    experiment = Experiment(mdp, data.draw(learners(rule)), 0.9, order=order, timing=timing, time_limit=limit)
+    common = experiment, assemble(experiment), world_of(experiment), Tally()
+    lane = timed_lane_of(*common, StepRing.of) if timing.needs_clock else lane_of(*common, True, StepRing.of)
+    lane = on_lists(lane, stream_keys(0, 0), {})
+    for _ in range(100):
+        lane.step()
+    result = run(experiment, 100, engine="simpy")
+    np.testing.assert_array_equal(lane.agent.table.values, result.tables.ravel())
+    assert lane.tally.total_return == result.total_return.item()
+
+
+@pytest.mark.parametrize("given", [*RANDOM, stats.expon(scale=30)], ids=lambda given: given.dist.name)
+def test_a_duration_is_its_distribution_rounded_up(given):
+    draw, uniform = Timing(update=given).durations("update", 7), BlockStream.of(7).draw
+    quantiles = given.ppf([uniform() / SPAN for _ in range(2000)])
+    assert [draw() for _ in quantiles] == np.ceil(quantiles).clip(0).tolist()
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """Timelines worked out from the documented rules, on a world whose state counts its moves."""
 
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 
 import numpy as np
 import pytest
@@ -31,8 +31,11 @@ class Scripted:
     def support(self):
         return 0, np.inf
 
-    def ppf(self, quantiles):
-        return np.array(list(islice(self.ticks, len(quantiles))))
+
+class ScriptedTiming(Timing):
+    def durations(self, name, key, repeats=1):
+        given = getattr(self, name)
+        return given.ticks.__next__ if isinstance(given, Scripted) else super().durations(name, key, repeats)
 
 
 def play(steps, *, length=50, order="update-first", **timing):
@@ -52,7 +55,7 @@ def play(steps, *, length=50, order="update-first", **timing):
         def table(self):
             return self.q
 
-    timing = Timing(**timing, blind="cycle" in timing)  # so that the agent's states are the world's
+    timing = ScriptedTiming(**timing, blind="cycle" in timing)  # so that the agent's states are the world's
     learner = Learner("q-learning", agent=Alternating)
     return run(
         Experiment(counter(length), learner, GAMMA, order=order, timing=timing), steps, trace=True
@@ -151,7 +154,7 @@ def test_an_observation_that_arrives_as_the_agent_finishes_is_the_newest():
 
 
 def test_an_overrun_discounts_the_next_value_by_every_cycle_that_passed():
-    timing = Timing(cycle=2, update=Scripted(5), blind=True)
+    timing = ScriptedTiming(cycle=2, update=Scripted(5), blind=True)
     learner = Learner("td0-v", policy=[0] * 51, alpha=1, init=16)
     trace = run(
         Experiment(counter(50), learner, GAMMA, order="act-first", timing=timing), 2, trace=True

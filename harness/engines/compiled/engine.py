@@ -16,8 +16,9 @@ from harness.core.tallies import EpisodeLog
 from harness.custom import UserRule
 from harness.engines.compiled.memory import Arena
 from harness.engines.compiled.user_rules import NotCompilable, compiled_target
-from harness.engines.lanes import UntilLogged, lane_of
+from harness.engines.lanes import Lane, UntilLogged, lane_of
 from harness.engines.simpy.engine import SimPyEngine
+from harness.engines.timed_lanes import TimedLane, timed_lane_of
 from harness.experiment import Experiment
 from mdps.arrays import Floats, Ints
 from mdps.errors import InputError
@@ -76,7 +77,11 @@ class CompiledEngine:
         self._is_users = isinstance(target, UserRule)
         parts = assemble(experiment, compiled_target(target, width) if isinstance(target, UserRule) else None)
         self._agent, self._tally = parts.agent, tally_of(parts, logging)
-        lane = lane_of(experiment, parts, world_of(experiment), self._tally, tallies, StepRing.of)
+        lane: Lane | TimedLane
+        if experiment.timing.needs_clock:
+            lane = timed_lane_of(experiment, parts, world_of(experiment), self._tally, StepRing.of)
+        else:
+            lane = lane_of(experiment, parts, world_of(experiment), self._tally, tallies, StepRing.of)
         self._arena = Arena(
             UntilLogged(lane, self._tally) if isinstance(self._tally, EpisodeLog) else lane, keys
         )

@@ -52,7 +52,7 @@ class _Seed:
         self.agent = parts.agent
 
         loop: Any
-        if experiment.runs_user_code and experiment.timing.fixed and not trace:
+        if experiment.runs_user_code and not (experiment.timing.needs_clock or trace):
             # No result then depends on the event loop, which would take a third of the time.
             loop = lane_of(experiment, parts, own.world, tally, tallies, StepDeque)
         else:

@@ -9,14 +9,12 @@ from typing import Any, NamedTuple, TypeAlias
 import simpy
 from simpy.events import Timeout
 
-from harness.core.worlds import Cycle, Memory, World
+from harness.core.worlds import Cycle, Memory, Observation, World
 from harness.engines.simpy.priorities import AGENT, DELIVER, MOVE, WithPriority
 
 Durations: TypeAlias = Callable[[], int] | None
 Record: TypeAlias = Callable[..., None] | None
 Process: TypeAlias = Generator[simpy.Event, Any, None]
-Observation: TypeAlias = tuple[int, float, float, bool, bool, int]
-"""State, reward, discount, terminated, truncated, and the ticks that the world moved for."""
 
 
 class WaitingWorld:
