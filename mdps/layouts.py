@@ -87,8 +87,9 @@ def from_quantecon(
     pair, next_state, probability = _entries(kernel)
     offered = rewards[pair] != -np.inf
     pair = pair[offered]
-    for stuck in np.flatnonzero(np.bincount(state[pair], minlength=n_states) == 0)[:1]:
-        raise InputError(f"state {stuck} has no available action, which this layout does not allow")
+    stuck = np.flatnonzero(np.bincount(state[pair], minlength=n_states) == 0)
+    if len(stuck):
+        raise InputError(f"state {stuck[0]} has no available action, which this layout does not allow")
     return MDP.from_outcomes(
         *(state[pair], action[pair], next_state[offered], probability[offered], rewards[pair]),
         states=n_states,

@@ -81,20 +81,31 @@ def emit(
 @contextmanager
 def progress() -> Iterator[Callable[[str, float], None]]:
     """A callback that takes what is being done and the fraction finished, and shows it on standard error."""
+    console = Terminal(stderr=True)
+    display = _progress_bar if console.is_terminal else _progress_lines
+    # What a user's agent prints must not spoil the result.
+    with display(console) as show, redirect_stdout(sys.stderr):
+        yield show
+
+
+@contextmanager
+def _progress_bar(console: Terminal) -> Iterator[Callable[[str, float], None]]:
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console = Terminal(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("", total=1)
-        logged = console.get_time()
+        yield lambda doing, done: bar.update(task, description=printable(doing), completed=done)
 
-        def show(doing: str, done: float) -> None:
-            nonlocal logged
-            bar.update(task, description=printable(doing), completed=done)
-            if not console.is_terminal and console.get_time() > logged + LOG_EVERY:
-                logged = console.get_time()
-                console.print(cell(f"{doing}: {done:.0%}"))
 
-        with redirect_stdout(sys.stderr):  # What a user's agent prints must not spoil the result.
-            yield show
+@contextmanager
+def _progress_lines(console: Terminal) -> Iterator[Callable[[str, float], None]]:
+    logged = console.get_time()
+
+    def show(doing: str, done: float) -> None:
+        nonlocal logged
+        if console.get_time() > logged + LOG_EVERY:
+            logged = console.get_time()
+            console.print(cell(f"{doing}: {done:.0%}"))
+
+    yield show

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
+from tdcheck.output import progress
 from tdcheck.terminal import table
 
 words = st.text("abc-γ界", min_size=1, max_size=30)
@@ -28,3 +29,15 @@ def test_no_word_is_split_or_lost_at_80_columns(grid):
 def test_columns_that_do_not_fit_go_on_beside_the_first():
     lines = printed(["state", *(f"q(action-{n})" for n in range(8))], [["home", *range(8)]]).splitlines()
     assert [line.split() for line in lines if "home" in line] == [["home", *"01234"], ["home", *"567"]]
+
+
+def test_progress_is_a_bar_on_a_terminal_and_otherwise_silent_at_first(monkeypatch, capsys):
+    def shown():
+        with progress() as show:
+            show("[b]working", 0.5)
+        return capsys.readouterr()
+
+    assert shown() == ("", "")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert "[b]working" in shown().err

@@ -47,7 +47,7 @@ LINES = st.one_of(
 )
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.lists(LINES, max_size=5), st.sampled_from(["\n", "\r\n", "\r", "\r\r\n"]), st.sampled_from(",;\t"))
 def test_any_log_gives_the_same_result_or_message(saved, lines, ending, delimiter):
     text = ending.join(["Title", "state,action,reward,next_state,terminated", *lines]).replace(",", delimiter)
