@@ -125,6 +125,11 @@ def look_ahead(mdp: MDP, v: Floats, gamma: float) -> Floats:
     return np.where(mdp.available, q.reshape(mdp.available.shape), np.nan)
 
 
+def mean_rewards(mdp: MDP) -> Floats:
+    """[state, action]: E[r], which is where a learner that never bootstraps ends up."""
+    return look_ahead(mdp, np.zeros(mdp.n_states), 0.0)
+
+
 def paid_only_in(mdp: MDP, entries: Bools) -> MDP:
     """The MDP with no reward beyond these states or pairs, so what is never met cannot spoil a solve."""
     pairs = np.broadcast_to(entries.reshape(mdp.n_states, -1), mdp.available.shape)

@@ -14,9 +14,11 @@ from checks.limits import (
     ACCURACY,
     Limit,
     distances,
+    final_epsilon,
     has_random_targets,
     judged_entries,
     largest_errors,
+    mean_rewards,
     paid_only_in,
     smallest_reward,
     state_values,
@@ -24,7 +26,7 @@ from checks.limits import (
     values_of,
 )
 from harness.experiment import Experiment
-from harness.policies import Policy
+from harness.policies import Fixed, Policy
 from mdps.arrays import Bools, Floats
 from mdps.errors import InputError
 from mdps.model import MDP
@@ -108,7 +110,7 @@ def goal_of(
     else:
         alike = DISTINCT * (abs(limit.values[judged]) + smallest_reward(experiment.seen))
     gaps: dict[Rival, float] = {}  # the largest, as a share of its entry's scale
-    for name, values in dict(_rival_limits(experiment, judged)).items():
+    for name, values in dict(_rival_limits(experiment, limit, judged)).items():
         distance = abs(values - limit.values)[judged]
         if (distance > alike).any():
             gaps[Rival(name, float(distance.max()), values)] = float((distance / scales[judged]).max())
@@ -121,23 +123,28 @@ def goal_of(
     return Goal(limit, judged, tuple(gaps), scale, scales, share * scale, share * scales)
 
 
-def _rival_limits(experiment: Experiment, judged: Bools) -> Iterator[tuple[str, Floats]]:
+def _rival_limits(experiment: Experiment, limit: Limit, judged: Bools) -> Iterator[tuple[str, Floats]]:
     """The values of the other policies at hand, of the right one wrongly discounted, and of no learning."""
     gamma, target = experiment.discount, target_policy(experiment)
     reached = np.asarray(judged.reshape(len(judged), -1).any(axis=1))
     mdp = paid_only_in(experiment.seen, reached)
-    others: list[tuple[Policy | None, float, str, str]] = [(None, gamma, "", "")]
+    others: list[tuple[Policy | None, float, str, str]] = []  # policy, discount, symbol, mistake
+    if final_epsilon(target) != 0:
+        others.append((None, gamma, "", ""))
     if experiment.behavior is not target:
         others.append((experiment.behavior, gamma, "μ", ""))
-    if target is not None:
-        others.append((target, gamma, "π", ""))  # a rival only if the caller set another limit
-    for mistake, discount in ("no discount", 1.0), ("γ²", gamma**2), ("no bootstrap", 0.0):
+    for mistake, discount in ("no discount", 1.0), ("γ²", gamma**2):
         if discount != gamma:
             others.append((target, discount, "π", f" with {mistake}"))
     for policy, discount, symbol, mistake in others:
         with suppress(InputError):  # Its values are infinite, so it has no fixed point to be mistaken for.
             if other := values_of(experiment, policy, discount, symbol, mdp):
                 yield other.name + mistake, other.values
+
+    rewards = mean_rewards(mdp)
+    if isinstance(target, Fixed) and experiment.rule.learns_v:
+        rewards = state_values(rewards, target.probabilities)
+    yield f"{limit.name} with no bootstrap", rewards
     yield "the initial table", experiment.init
 
 

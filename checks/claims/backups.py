@@ -8,9 +8,9 @@ import numpy as np
 import mdps
 from checks.claims.claim import Case, answer, say, undiscounted
 from checks.claims.exact import ROUNDING, equal
-from checks.claims.limits import agrees, reaches
 from checks.claims.problems import GENERATED, dense, generated
 from checks.claims.results import Correspondence, Evidence
+from checks.claims.statistical import agrees, reaches
 from checks.drift import mean_targets
 from checks.limits import Limit
 from harness.experiment import Experiment

@@ -22,6 +22,8 @@ class Case:
 @dataclass(frozen=True)
 class Claim:
     id: str
+    gist: str
+    """The statement in at most 48 characters, for a list that fits a terminal."""
     statement: str
     argue: Callable[[int], Case]
     """Runs it, from a seed."""
@@ -35,7 +37,7 @@ class Claim:
             answers = [replace(a, answer="Not settled: a planted fault was not rejected.") for a in answers]
         replay = f"tdcheck claims {self.id} --seed {seed}"
         found = tuple(answers), tuple(case.evidence), tuple(case.controls)
-        return ClaimResult(self.id, verdict, self.statement, *found, replay, case.correspondence)
+        return ClaimResult(self.id, verdict, self.gist, self.statement, *found, replay, case.correspondence)
 
 
 def planted(name: str, target: Target) -> Rule:

@@ -4,9 +4,9 @@ import numpy as np
 
 from checks.claims.claim import Case, answer, planted, say
 from checks.claims.exact import same, sameness
-from checks.claims.limits import limit, misses, reaches, sample, usually
 from checks.claims.problems import EPSILON, MU, PI, dense, grid, load
 from checks.claims.results import Evidence
+from checks.claims.statistical import limit, misses, reaches, sample, usually
 from checks.claims.targets import behavior_mean
 from harness.experiment import Experiment, Learner
 from harness.rules import RULES

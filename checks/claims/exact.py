@@ -15,8 +15,8 @@ from mdps.arrays import Floats
 from mdps.errors import InputError
 from mdps.model import MDP
 
-ROUNDING = 1e-12
-STEPS = 200
+ROUNDING = 1e-12  # a few thousand roundings of values near 1
+STEPS = 200  # of each run that is compared: several episodes, with both kinds of ending
 TRIES = 20  # runs in which to find a parting
 
 Sides: TypeAlias = dict[str, Experiment]
@@ -53,11 +53,11 @@ def differ(statement: str, sides: Sides, seed: int) -> Evidence:
     return _evidence(statement, comparison, runs, f"{runs} runs on {mdp.name}", verdict)
 
 
-def sameness(evidence: Evidence) -> str:
-    """What a comparison found, whichever way the claim went."""
-    if evidence.comparison and evidence.comparison.parting:
+def sameness(*evidence: Evidence) -> str:
+    """What the comparisons found, whichever way the claim went."""
+    if any(item.comparison and item.comparison.parting for item in evidence):
         return "not the same"
-    return "the same" if evidence.verdict else "no difference was found"
+    return "the same" if all(evidence) else "no difference was found"
 
 
 def _compared(sides: Sides, problems: Sequence[MDP], seed: int) -> tuple[PairedRuns, int]:
@@ -81,7 +81,7 @@ def _evidence(statement: str, comparison: PairedRuns, runs: int, where: str, ver
     if parting := comparison.parting:
         places = parting.left, parting.right
         did = (
-            f"{label} {'has none' if place is None else _told(trace[place], experiment.seen)}"
+            f"{label} {'has none' if place is None else _told(trace[place], experiment)}"
             for label, trace, experiment, place in zip(
                 comparison.labels, comparison.traces, comparison.experiments, places, strict=True
             )
@@ -104,11 +104,13 @@ def _evidence(statement: str, comparison: PairedRuns, runs: int, where: str, ver
     )
 
 
-def _told(event: Event, mdp: MDP) -> str:
+def _told(event: Event, experiment: Experiment) -> str:
+    mdp = experiment.seen
     state, action = mdp.states[event.state or 0], mdp.actions[event.action or 0]
     if event.value is None:
         return f"chooses {action} in {state}"
-    return f"sets q({state}, {action}) to {event.value:.6g}"
+    written = f"v({state})" if experiment.rule.learns_v else f"q({state}, {action})"
+    return f"sets {written} to {event.value:.6g}"
 
 
 def refused(statement: str, make: Callable[[], Experiment]) -> Evidence:

@@ -8,9 +8,9 @@ import numpy as np
 import mdps
 from checks.claims.claim import Case, answer, planted, say
 from checks.claims.exact import equal, same, sameness
-from checks.claims.limits import limit, reaches
 from checks.claims.problems import EPSILON, MU, PI, dense, grid, load
 from checks.claims.results import Evidence
+from checks.claims.statistical import limit, reaches
 from checks.claims.targets import chosen, drawn_from_behavior
 from checks.learning import BEST, learn
 from checks.verdicts import Verdict

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import mdps
 from checks.claims.claim import Case, answer, say
 from checks.claims.exact import Sides, differ, same, sameness
-from checks.claims.limits import agrees, usually
 from checks.claims.problems import load
 from checks.claims.results import Evidence
+from checks.claims.statistical import agrees, usually
 from harness.experiment import Experiment, Learner
 from harness.runs import Result, Runs
 from harness.timing import Timing

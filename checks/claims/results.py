@@ -74,6 +74,7 @@ class Correspondence:
 class ClaimResult:
     id: str
     verdict: Verdict
+    gist: str
     statement: str
     answers: tuple[Answer, ...]
     evidence: tuple[Evidence, ...]

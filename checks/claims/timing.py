@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from checks.claims.claim import Case, answer, planted, say
 from checks.claims.exact import Sides, differ, refused, same, sameness
-from checks.claims.limits import limit, reaches
 from checks.claims.problems import EPSILON, NO_RETURN_IN_TWO, NO_SELF_LOOPS, dense, grid
 from checks.claims.results import Evidence
+from checks.claims.statistical import limit, reaches
 from checks.claims.targets import chosen, drawn_from_behavior
 from harness.rules import RULES, Rule
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from checks.greedy import earned, greedy_policy
-from checks.limits import ACCURACY, judged_entries, look_ahead, smallest_reward, state_values, values_of
+from checks.limits import ACCURACY, judged_entries, mean_rewards, smallest_reward, state_values, values_of
 from checks.tolerance import DISTINCT, SHARE_OF_RIVAL_GAP, SHARE_OF_SCALE, largest_in_greedy_play
 from harness.experiment import Experiment
 from harness.policies import Fixed
@@ -53,8 +53,8 @@ class PolicyGoal:
         scale = largest_in_greedy_play(mdp, best.values, judged_entries(experiment)) or smallest_reward(mdp)
         self._rounding = DISTINCT * abs(self.optimal) + ACCURACY * smallest_reward(mdp)
         # As with values, the policies of no learning and of no bootstrap must not pass.
-        rewards = look_ahead(mdp, np.zeros(mdp.n_states), 0.0)
-        rivals = [loss for loss in self.losses(np.array([experiment.init, rewards])).tolist() if loss > 0]
+        mistaken = np.array([experiment.init, mean_rewards(mdp)])
+        rivals = [loss for loss in self.losses(mistaken).tolist() if loss > 0]
         default = min([SHARE_OF_SCALE * scale, *(SHARE_OF_RIVAL_GAP * loss for loss in rivals)])
         self.tolerance = default if tolerance is None else tolerance
 

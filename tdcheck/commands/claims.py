@@ -18,6 +18,7 @@ from tdcheck.output import cell, emit, headline, progress, table
 
 def command(
     *ids: Annotated[str, Parameter(name="ID", help="Claims from `tdcheck list`; by default all.")],
+    evidence: Annotated[bool, Parameter(negative="")] = False,
     seed: Seed = 0,
     json: Json = False,
     report: Report = None,
@@ -25,32 +26,46 @@ def command(
 ) -> int:
     """Establish the claims about TD learning by running them.
 
-    Name a claim to see all its figures, and the commands that repeat its runs.
+    Parameters
+    ----------
+    evidence
+        Show every claim's answers, figures and repeat commands. A claim that is named always shows them.
     """
     with progress() as show:
         result = run_claims(ids or None, seed=seed, progress=show)
-    return emit(result, _view(result, in_full=bool(ids)), as_json=json, report=report)
+    view = _in_full(result) if evidence or ids else _one_screen(result)
+    return emit(result, view, as_json=json, report=report)
 
 
-def _view(result: Claims, in_full: bool) -> Iterator[RenderableType]:
+def _one_screen(result: Claims) -> Iterator[RenderableType]:
+    width = max(len(claim.id) for claim in result.claims)
     for claim in result.claims:
-        yield from _claim(claim, in_full or not claim.verdict)
+        yield Text.assemble(cell(claim.verdict), "  ", (claim.id.ljust(width), "bold"), "  ", claim.gist)
+    yield headline(result.verdict, result.summary)
+    doubtful = [claim.id for claim in result.claims if not claim]
+    if doubtful:
+        yield f"To see why: tdcheck claims {' '.join(doubtful)} --seed {result.seed}"
+    else:
+        yield "For the answers and their evidence, name a claim or add --evidence."
+
+
+def _in_full(result: Claims) -> Iterator[RenderableType]:
+    for claim in result.claims:
+        yield from _claim(claim)
     if rows := [claim.correspondence for claim in result.claims if claim.correspondence]:
         yield "Dynamic programming against temporal difference, with the largest differences measured:"
         yield table(
-            ["entry", "DP", "TD", "averaged", "sampled", "at the limit"],
+            ["entry", "DP", "TD", "averaged", "sampled", "at the fixed point"],
             [(r.entry, r.dp, r.td, *map(_figure, (r.exact, r.sampled, r.fixed_point))) for r in rows],
         )
     yield headline(result.verdict, result.summary)
-    if not in_full:
-        yield f"For one claim's evidence in full: {result.claims[0].replay}"
 
 
 def _figure(value: float | None) -> str | None:
     return None if value is None else f"{value:.2g}"
 
 
-def _claim(claim: ClaimResult, in_full: bool) -> Iterator[RenderableType]:
+def _claim(claim: ClaimResult) -> Iterator[RenderableType]:
     yield Padding(
         Text.assemble(cell(claim.verdict), "  ", (claim.id, "bold"), "  ", claim.statement), expand=False
     )
@@ -61,18 +76,16 @@ def _claim(claim: ClaimResult, in_full: bool) -> Iterator[RenderableType]:
         lines.add_row("Q", cell(item.question))
         lines.add_row("A", Text(item.answer, style="bold"))
     for evidence in claim.evidence:
-        replayed = f" SimPy repeats the first {evidence.replayed} steps bit for bit." * bool(
-            evidence.replayed
-        )
-        detail = f" {evidence.summary}{replayed * in_full}"
+        detail = f" {evidence.summary}"
+        if evidence.replayed:
+            detail += f" SimPy repeats the first {evidence.replayed} steps bit for bit."
         lines.add_row(cell(evidence.verdict), Text.assemble(f"{evidence.statement}.", (detail, "dim")))
     for control in claim.controls:
         outcome = "rejected" if control.verdict is Verdict.FAIL else "MISSED"
-        detail = f" {control.summary}" * in_full
+        detail = f" {control.summary}"
         lines.add_row(outcome, Text.assemble(f"Planted fault: {control.statement}.", (detail, "dim")))
     yield Padding(lines, (0, 0, 0, 2), expand=False)
-    if in_full:
-        yield f"Repeat with: {claim.replay}"
-        for replay in dict.fromkeys(evidence.replay for evidence in claim.evidence if evidence.replay):
-            yield f"  {replay}"
+    yield f"Repeat with: {claim.replay}"
+    for replay in dict.fromkeys(evidence.replay for evidence in claim.evidence if evidence.replay):
+        yield f"  {replay}"
     yield ""

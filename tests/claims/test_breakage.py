@@ -9,10 +9,14 @@ import mdps
 from checks.claims import run_claims
 from checks.claims.claim import Case, Claim, answer, say
 from checks.claims.exact import differ, equal, refused, sameness
-from checks.claims.limits import agrees, reaches, usually
+from checks.claims.statistical import agrees, reaches, usually
 from checks.claims.problems import dense, grid
+from checks.claims.targets import own_maximum
 from checks.verdicts import Verdict
 from harness import RULES, rules, run
+from harness.core.agents import OneStep
+from harness.core.eligibility import CutTraces, Eligibility, Traces
+from harness.core.long_returns import NStep
 from harness.engines.compiled import CompiledEngine
 
 CAUGHT_BY = {
@@ -26,6 +30,13 @@ CAUGHT_BY = {
     "off-policy-td0": "off-policy-td0",
     "mc": "mc-on-policy",
     "off-policy-mc": "mc-off-policy",
+    "mc-control": "n-step-ends",
+    "n-step-td": "n-step-ends",
+    "n-step-sarsa": "n-step-ends",
+    "td-lambda": "true-online",
+    "sarsa-lambda": "true-online",
+    "watkins-q-lambda": "lambda-offline",
+    "dyna-q": "planning-deadline",
 }
 
 
@@ -33,6 +44,7 @@ def replace_target(monkeypatch, name, target):
     monkeypatch.setitem(RULES, name, replace(RULES[name], target=target))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_that_discounts_twice_fails_a_claim(name, monkeypatch):
     target = RULES[name].target
@@ -40,6 +52,28 @@ def test_a_rule_that_discounts_twice_fails_a_claim(name, monkeypatch):
     assert run_claims([CAUGHT_BY[name]]).verdict is Verdict.FAIL
 
 
+@pytest.mark.slow
+def test_double_q_on_one_table_fails_a_claim(monkeypatch):
+    replace_target(monkeypatch, "double-q", own_maximum)
+    assert run_claims(["maximization-bias"]).verdict is Verdict.FAIL
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "broken", "claim"),
+    [
+        (Eligibility, "clear", lambda self: None, "lambda-offline"),
+        (Eligibility, "clear", lambda self: None, "true-online"),
+        (CutTraces, "is_greedy", lambda self, state, action: True, "lambda-offline"),
+        (Traces, "spread_true_online", Traces.spread, "true-online"),
+        (NStep, "update", OneStep.update, "n-step-ends"),
+    ],
+)
+def test_a_fault_that_leaves_the_target_alone_fails_a_claim(owner, method, broken, claim, monkeypatch):
+    monkeypatch.setattr(owner, method, broken)
+    assert run_claims([claim]).verdict is Verdict.FAIL
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backup", "claim"), [("backup_v", "dp-td-v"), ("backup_q", "dp-td-q"), ("backup_max", "dp-td-max")]
 )
@@ -52,6 +86,7 @@ def test_a_broken_backup_fails_its_claim(backup, claim, error, monkeypatch):
     assert [item.verdict for item in found.evidence] == ["fail", *["fail" if error > 0.1 else "pass"] * 2]
 
 
+@pytest.mark.slow
 def test_a_fault_that_no_single_step_shows(monkeypatch):
     def own_ratio_only(agent, reward, discount, state, action):
         return rules.ratio(agent, state, action) * rules.monte_carlo(agent, reward, discount, state, action)
@@ -60,6 +95,7 @@ def test_a_fault_that_no_single_step_shows(monkeypatch):
     assert run_claims(["mc-off-policy"]).verdict is Verdict.FAIL
 
 
+@pytest.mark.slow
 def test_the_words_and_the_exit_status_follow_the_run(monkeypatch, cli):
     replace_target(monkeypatch, "sarsa", rules.q_learning)
     outcome = cli("claims", "sarsa-to-td0", "--json")
@@ -80,7 +116,7 @@ def test_engines_that_disagree_show_nothing(monkeypatch):
 def test_a_missed_control_withholds_the_pass():
     holds = equal("x = x", [(np.ones(2), np.ones(2))], 0, "here")
     case = Case([holds], [holds], [answer("Is it?", say(holds, yes="yes", no="no"))])
-    result = Claim("blind", "", lambda seed: case).establish(0)
+    result = Claim("blind", "", "", lambda seed: case).establish(0)
     assert result.verdict is Verdict.INCONCLUSIVE
     assert result.answers[0].answer.startswith("Not settled")
 

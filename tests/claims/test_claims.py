@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -10,10 +11,12 @@ IDS = [
     "dp-td-v", "dp-td-q", "dp-td-max", "q-learning-converges", "sarsa-fixed-epsilon", "sarsa-glie",
     "sarsa-to-td0", "off-policy-sampled", "off-policy-td0", "mc-on-policy", "mc-off-policy",
     "off-policy-uses", "sarsa-late-update", "q-learning-early-update", "q-learning-to-sarsa",
-    "real-time-break", "cliff-walking",
+    "real-time-break", "cliff-walking", "n-step-ends", "lambda-offline", "true-online", "maximization-bias",
+    "planning-deadline",
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 def test_every_claim_is_established():
     """One test, so that parallel workers do not each make the full run."""
     result = run_claims(seed=7)
@@ -67,6 +70,28 @@ def test_the_terminal_shows_the_answer_beside_the_evidence(cli):
         "1 of 1",
     ):
         assert part in text
+
+
+@pytest.mark.parametrize("claim", ["n-step-ends", "lambda-offline", "true-online"])
+def test_the_exact_claims_on_long_returns_hold(claim):
+    assert run_claims([claim], seed=11)
+
+
+def test_all_claims_fit_one_screen_and_the_evidence_comes_on_request(cli, monkeypatch):
+    """Every claim is given the quick runs of one of them, as only the layout is at stake."""
+    case = CLAIMS["true-online"].argue(0)
+    for name, claim in CLAIMS.items():
+        monkeypatch.setitem(CLAIMS, name, replace(claim, argue=lambda seed: case))
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli("claims").out.splitlines()
+    assert [line.split()[1] for line in lines[: len(IDS)]] == IDS
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 80
+    assert cli("claims", "--evidence").out.count("Planted fault") == len(IDS)
+
+    monkeypatch.setitem(CLAIMS, "sarsa-glie", replace(CLAIMS["sarsa-glie"], argue=lambda seed: replace(case, controls=[])))
+    status, out, _ = cli("claims", "--seed", 4)
+    assert (status, out.splitlines()[-1]) == (3, "To see why: tdcheck claims sarsa-glie --seed 4")
 
 
 def test_bad_input(cli):

@@ -16,10 +16,10 @@ from harness.rules import RULES
 from harness.runs import Result, Runs
 from mdps.arrays import Bools
 
-SHARES = 40  # of the error budget; each statistical statement spends one
+SHARES = 50  # of the error budget; each statistical statement spends one
 SHARE = RISK / SHARES
 SEEDS = seeds_needed(SHARE)
-OPENING = 500
+OPENING = 500  # steps that SimPy repeats: some fifty episodes, in a few milliseconds
 
 # One miss among the seeds spoils a pass, so runs are long enough to put the tolerance about 7σ out.
 STEPS, TOLERANCE = 100_000, 0.07
@@ -67,10 +67,10 @@ def reaches(
         replay=found.replay or None,
         convergence=found,
     )
-    return _replayed(evidence, seed, found.experiment) if found.engine == "compiled" else evidence
+    return replayed(evidence, seed, found.experiment) if found.engine == "compiled" else evidence
 
 
-def _replayed(evidence: Evidence, seed: int, *experiments: Experiment, returns: bool = False) -> Evidence:
+def replayed(evidence: Evidence, seed: int, *experiments: Experiment, returns: bool = False) -> Evidence:
     """Compiled runs count only if the reference engine repeats the opening of the first, bit for bit."""
     for experiment in experiments:
         tables = set()
@@ -136,7 +136,7 @@ def usually(
     if runs[0].engine != "compiled":
         return evidence
     summed = not np.isnan(runs[0].total_reward[0])
-    return _replayed(evidence, seed, *(run.experiment for run in runs), returns=summed)
+    return replayed(evidence, seed, *(run.experiment for run in runs), returns=summed)
 
 
 def agrees(statement: str, means: ArrayLike, exact: ArrayLike, tolerance: float, run: Result) -> Evidence:

@@ -4,9 +4,9 @@ import numpy as np
 
 from checks.claims.claim import Case, answer, planted, say, undiscounted
 from checks.claims.exact import ROUNDING, equal
-from checks.claims.limits import limit, reaches, sample, usually
 from checks.claims.problems import DENSE, GAMMA, MU, load
 from checks.claims.results import Evidence
+from checks.claims.statistical import limit, reaches, sample, usually
 from harness.experiment import Experiment, Learner
 from harness.policies import Fixed
 from harness.rules import RULES
