@@ -17,6 +17,7 @@ MAZE_PLANNING, MAZE_EPISODES = (0, 5, 50), 30  # after figure 8.2 of Sutton and 
 STOP, CYCLE, CYCLES = "emergency-stop", 6, 1000
 LITTLE, MUCH = 1, CYCLE - 1  # the second fills the cycle
 SLOW_ALPHA = 0.02  # so that learning takes a good part of the run, and planning has something to gain
+NOTICEABLE = 0.1  # of return; with free updates the two differ by less, and either way
 STOP_TIME_LIMIT = 20  # cycles, by when the discount is below 10⁻⁵
 
 
@@ -43,7 +44,7 @@ def _earns_less(statement: str, update_cost: int, seed: int) -> Evidence:
     runs = [sample(experiment.changed(planning=k), CYCLES, seed, returns=True) for k in (MUCH, LITTLE)]
     much, little = (result.mean_return for result in runs)
     detail = f"an episode of {STOP} returns {much.mean():.3g} against {little.mean():.3g}"
-    return usually(statement, much < little, detail, runs, seed, share=0.5)
+    return usually(statement, much < little - NOTICEABLE, detail, runs, seed, share=0.5)
 
 
 def planning_deadline(seed: int) -> Case:
@@ -57,11 +58,13 @@ def planning_deadline(seed: int) -> Case:
         )
         for less, more in pairwise(MAZE_PLANNING)
     ]
-    late = _earns_less(f"At a tick an update, {MUCH} planning updates earn less than {LITTLE}", 1, seed)
+    late = _earns_less(
+        f"At a tick an update, {MUCH} planning updates earn clearly less than {LITTLE}", 1, seed
+    )
     return Case(
         [none, ends, *fewer, late],
         [
-            _needs_fewer_steps("The learners with and without planning are swapped", mazes[0], mazes[5], seed),
+            _needs_fewer_steps("The two learners are swapped", mazes[0], mazes[5], seed),
             _earns_less("Updates take no time", 0, seed),
         ],
         [

@@ -23,7 +23,7 @@ from checks.tolerance import goal_of
 from checks.updates import check_updates, fixed_rivals
 from checks.verdicts import Note, Progress, Verdict
 from harness.experiment import Experiment
-from harness.runs import MAX_SEEDS, Engine, require_engine
+from harness.runs import MAX_SEEDS, Engine, require_engine, why_simpy
 from mdps.errors import InputError, require_count, unknown
 
 MOST_STEPS, MOST_BUDGET = 10**15, 10**18  # so that no count overflows 64 bits
@@ -100,6 +100,9 @@ def converge(
     if result.verdict is not Verdict.FAIL:
         verdict, summary, notes = verdict_of(trial, course, Advice(options, steps is not None))
         result = replace(result, verdict=verdict, summary=summary, notes=notes)
+    if engine == "auto" and experiment.learner.agent is None and (reason := why_simpy(experiment)):
+        slower = Note("not-compiled", f"It ran in SimPy, which is far slower, because {reason}.")
+        result = replace(result, notes=(*result.notes, slower))
     return _described(_with_evidence(result, trial, course), given, asked)
 
 

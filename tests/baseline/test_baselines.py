@@ -209,3 +209,15 @@ def test_calibration_tells_slowed_learners_from_unchanged_ones():
     assert [(row.failed, row.wrong) for row in rates if row.change != "unchanged" and row.margin == 0.2] == [
         (1, 0)
     ] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    ["mc-control", "n-step-td", "n-step-sarsa", "td-lambda", "sarsa-lambda", "watkins-q-lambda", "dyna-q"],
+)
+def test_a_learner_that_looks_further_passes_unchanged_and_fails_when_slowed(name, tmp_path):
+    experiment = Experiment("garnet", Learner(name, alpha=0.02), 0.8)
+    save_baseline(experiment, tmp_path / "b.json")
+    assert check_baseline(experiment, tmp_path / "b.json", seed=1)
+    assert check_baseline(experiment.changed(alpha=0.004), tmp_path / "b.json").verdict == "fail"

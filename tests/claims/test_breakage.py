@@ -9,8 +9,8 @@ import mdps
 from checks.claims import run_claims
 from checks.claims.claim import Case, Claim, answer, say
 from checks.claims.exact import differ, equal, refused, sameness
-from checks.claims.statistical import agrees, reaches, usually
 from checks.claims.problems import dense, grid
+from checks.claims.statistical import agrees, reaches, usually
 from checks.claims.targets import own_maximum
 from checks.verdicts import Verdict
 from harness import RULES, rules, run

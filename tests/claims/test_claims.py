@@ -89,7 +89,9 @@ def test_all_claims_fit_one_screen_and_the_evidence_comes_on_request(cli, monkey
     assert max(map(len, lines)) <= 80
     assert cli("claims", "--evidence").out.count("Planted fault") == len(IDS)
 
-    monkeypatch.setitem(CLAIMS, "sarsa-glie", replace(CLAIMS["sarsa-glie"], argue=lambda seed: replace(case, controls=[])))
+    monkeypatch.setitem(
+        CLAIMS, "sarsa-glie", replace(CLAIMS["sarsa-glie"], argue=lambda seed: replace(case, controls=[]))
+    )
     status, out, _ = cli("claims", "--seed", 4)
     assert (status, out.splitlines()[-1]) == (3, "To see why: tdcheck claims sarsa-glie --seed 4")
 
