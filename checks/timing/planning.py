@@ -63,7 +63,8 @@ def allowances(
         sentences = [f"{label_of(dict(others))}:"] if others else []
         if room is not None:
             ticks = counted(experiment.timing.cycle or 0, "tick")
-            sentences.append(f"A cycle of {ticks} has room for {counted(room, 'planning update')}.")
+            updates = counted(room, "planning update")
+            sentences.append(f"A cycle of {ticks} has room for {updates}, so no more were run.")
         sentences += _findings(best, float(earned[best].mean()), rest, worse)
         yield Allowance(" ".join(sentences), dict(others), room, best, tuple(worse))
 

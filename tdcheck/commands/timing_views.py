@@ -1,6 +1,6 @@
 """What `tdcheck timing` prints."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import starmap, zip_longest
 
 from rich.console import RenderableType
@@ -60,17 +60,25 @@ def comparison_view(result: Comparison) -> Iterator[RenderableType]:
         yield f"Repeat with: {result.replay}"
 
 
-def _findings(settings: Iterable[Setting]) -> Iterator[str]:
-    for setting in settings:
-        lines = [setting.sameness.summary] if setting.sameness else []
-        notes, judged = {note.name: note.message for note in setting.notes}, setting.convergence
-        if judged is not None and judged.limit:
-            lines += _check(judged)
-        if judged is not None and not judged:
-            notes = {note.name: note.message for note in judged.notes} | notes
-        lines += [f"{name}: {message}" for name, message in notes.items()]
-        if lines:
-            yield "\n  ".join([setting.label, *lines])
+def _findings(settings: Sequence[Setting]) -> Iterator[str]:
+    """What holds for every setting is said once."""
+    lines = {setting.label: _lines(setting) for setting in settings}
+    common = [line for line in lines[settings[0].label] if all(line in own for own in lines.values())]
+    for label, own in lines.items():
+        if particular := [line for line in own if line not in common]:
+            yield "\n  ".join([label, *particular])
+    if common:
+        yield "\n  ".join(["every setting", *common])
+
+
+def _lines(setting: Setting) -> list[str]:
+    lines = [setting.sameness.summary] if setting.sameness else []
+    notes, judged = {note.name: note.message for note in setting.notes}, setting.convergence
+    if judged is not None and judged.limit:
+        lines += _check(judged)
+    if judged is not None and not judged:
+        notes = {note.name: note.message for note in judged.notes} | notes
+    return lines + [f"{name}: {message}" for name, message in notes.items()]
 
 
 def _check(judged: Convergence) -> Iterator[str]:

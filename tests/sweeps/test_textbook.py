@@ -37,7 +37,7 @@ def test_td_beats_monte_carlo_on_the_random_walk():
 
 
 def test_sarsa_earns_more_on_the_cliff():
-    sarsa, q_learning = (curve[300:].mean() for curve in curves("example-6.6", "reward"))
+    sarsa, q_learning = (curve[-40:].mean() for curve in curves("example-6.6", "reward"))
     assert (sarsa, q_learning) == pytest.approx((-25, -50), abs=5)
 
 

@@ -32,7 +32,7 @@ def test_one_command_says_how_many_planning_updates_fit_and_how_many_pay(cli):
     assert [setting["reaction"] for setting in found.json["settings"]] == [2, 4, 6]
     (allowance,) = found.json["planning"]
     assert (allowance["room"], allowance["best"], allowance["worse"]) == (4, 0, [2, 4])
-    assert "A cycle of 6 ticks has room for 4 planning updates." in allowance["summary"]
+    assert "A cycle of 6 ticks has room for 4 planning updates" in allowance["summary"]
     assert cli(*shlex.split(found.json["replay"])[1:], "--json").json == found.json
 
 
