@@ -97,11 +97,14 @@ def test_a_timing_with_no_exact_model_is_measured_and_not_judged(times, cause):
 
 @pytest.mark.slow
 def test_learning_passes_under_delays_longer_than_a_cycle():
-    base = Experiment(matching(), "q-learning", 0.5, timing=Timing(cycle=2))
+    # Each tick under action 1 pays 1, so all that is random is when an action lands.
+    mdp = mdps.MDP.from_outcomes(0, [0, 1], 0, 1.0, [0.0, 1.0], states=1, actions=2)
+    base = Experiment(mdp, "q-learning", 0.8, timing=Timing(cycle=2))
     result = compare(grid(base, action_delay=[2, "randint(1, 4)"]), steps=1000, seeds=4, budget=10**7)
     assert [setting.verdict for setting in result.settings] == ["pass", "pass"]
-    model = mdps.delayed(base.mdp, 0.5, cycle=2, reaction={1: 1 / 3, 2: 1 / 3, 3: 1 / 3})
-    assert result.settings[1].optimal == pytest.approx(mdps.solve(model.mdp, model.gamma).start_value)
+    # The best policy always sends 1, so its value is 0.8^t / 0.2, with t the tick of the first landing.
+    # That is the first action's: the second lands at tick 3 at the earliest.
+    assert result.settings[1].optimal == pytest.approx((0.8 + 0.8**2 + 0.8**3) / 3 / 0.2)
 
 
 def test_solve_takes_a_distribution(cli):
