@@ -4,8 +4,9 @@ import math
 import pickle
 from collections import Counter, deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import CancelledError, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from queue import SimpleQueue
+from typing import NamedTuple
 
 from checks.sweeps.measures import Run
 from checks.sweeps.planning import Planned
@@ -78,37 +79,57 @@ def batches(tasks: list[Task]) -> Iterator[list[Task]]:
             yield batch
 
 
+class _Attempt(NamedTuple):
+    batch: list[Task]
+    number: int = 1
+
+    @property
+    def is_last(self) -> bool:
+        return self.number == ATTEMPTS and len(self.batch) == 1 and len(self.batch[0].runs) == 1
+
+    def again(self) -> list["_Attempt"]:
+        """In halves, so that a run that kills workers fails alone. Only a lone run uses up its attempts."""
+        halves = _halves(self.batch)
+        return [_Attempt(half, self.number + 1 if len(halves) == 1 else self.number) for half in halves]
+
+
 def finished(tasks: list[Task], executor: Executor) -> Generator[list[tuple[Task, list[Run]]], None, None]:
-    """Each batch as it ends. A lost one is split, so that a run that kills workers fails alone."""
-    waiting = deque((batch, 1) for batch in batches(tasks))
-    running: dict[Future[list[list[Run]]], tuple[list[Task], int, int]] = {}
+    """Each batch as it ends. What was lost with a worker is tried again."""
+    waiting = deque(map(_Attempt, batches(tasks)))
+    running: dict[Future[list[list[Run]]], tuple[_Attempt, int]] = {}
     ended: SimpleQueue[Future[list[list[Run]]]] = SimpleQueue()
     load, losses = 0, Counter[str]()
+
+    def may_start(attempt: _Attempt) -> bool:
+        if not running:
+            return True
+        # One dying worker can break a whole pool, so a last attempt must not share it with the culprit.
+        alone = attempt.is_last or next(iter(running.values()))[0].is_last
+        return not alone and (load < IN_FLIGHT_BYTES or len(running) < 2)
+
     try:
         while waiting or running:
-            while waiting and (load < IN_FLIGHT_BYTES or len(running) < 2):
-                batch, attempt = waiting.popleft()
-                payload = pickle.dumps(batch, protocol=5)
+            while waiting and may_start(waiting[0]):
+                attempt = waiting.popleft()
+                payload = pickle.dumps(attempt.batch, protocol=5)
                 future = _submitted(executor, payload)
-                running[future], load = (batch, attempt, len(payload)), load + len(payload)
+                running[future], load = (attempt, len(payload)), load + len(payload)
                 future.add_done_callback(ended.put)
-            batch, attempt, size = running.pop(future := ended.get())
+            attempt, size = running.pop(future := ended.get())
             load -= size
+            batch, first = attempt.batch, attempt.batch[0]
             error = CancelledError("the executor dropped it") if future.cancelled() else future.exception()
             if error is None:
                 yield list(zip(batch, future.result(), strict=True))
             elif isinstance(error, InputError):
                 yield [(task, task.failure(str(error))) for task in batch]
+            elif attempt.is_last or (len(batch) == 1 and losses[first.key] > LOSSES):
+                losses[first.key] += 1
+                yield [(first, first.failure(_cause(error)))]
             else:
-                first, halves = batch[0], _halves(batch)
-                if len(batch) == 1:
+                if len(batch) == 1 and not isinstance(error, BrokenExecutor):
                     losses[first.key] += 1
-                if len(batch) == 1 and (attempt == ATTEMPTS or losses[first.key] > LOSSES):
-                    yield [(first, first.failure(_cause(error)))]
-                else:
-                    # Only a single run's loss counts against it.
-                    next_attempt = attempt + 1 if len(halves) == 1 else attempt
-                    waiting.extend((half, next_attempt) for half in halves)
+                waiting.extend(attempt.again())
     finally:
         for future in running:
             future.cancel()

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from checks.sweeps.dispatch import finished, seconds, tasks_of
-from checks.sweeps.executors import LocalProcesses as process_pool
 from checks.sweeps.grid import Description, grid_of, read_toml
 from checks.sweeps.measures import Measures, Run, Status, block_ends
 from checks.sweeps.planning import Planned, plan
@@ -19,7 +18,7 @@ from checks.sweeps.store import Store, opened_store
 from checks.sweeps.versions import versions
 from checks.sweeps.work import Task
 from checks.verdicts import Progress
-from harness.runs import cores
+from harness.processes import cores, process_pool
 from mdps.errors import InputError, require_count, within
 
 WORTH_PROCESSES = 1.5  # seconds of work; less is over before they have started

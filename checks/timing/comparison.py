@@ -23,7 +23,7 @@ from checks.timing.values import (
 from checks.verdicts import Note, Progress, worst
 from harness.experiment import Experiment
 from harness.export import export_trace
-from harness.runs import MAX_SEEDS, Engine, Result, engine_for, require_engine, run
+from harness.runs import MAX_SEEDS, Engine, Result, engine_for, require_engine, run, why_simpy
 from harness.trace import ARRIVALS
 from mdps.arrays import Floats
 from mdps.errors import InputError, require_count
@@ -178,7 +178,7 @@ class _Protocol:
             except InputError as error:
                 which = "The best policy" if np.isnan(optimal) else "The policy that some run learned"
                 notes.append(Note("no-exact-value", f"{which} has no exact value: {error}."))
-        notes += _notes(result, not policies, bool(np.isnan(measured).any()))
+        notes += _notes(result, self.engine, not policies, bool(np.isnan(measured).any()))
         return Setting(
             label,
             varied,
@@ -210,9 +210,12 @@ class _Protocol:
         )
 
 
-def _notes(result: Result, diverged: bool, cut_short: bool) -> Iterator[Note]:
+def _notes(result: Result, engine: Engine, diverged: bool, cut_short: bool) -> Iterator[Note]:
     if cause := result.experiment.why_inexact:
         yield Note("random-timing", f"There is no exact answer: {cause}.")
+    own_rule = result.experiment.runs_user_code and result.experiment.learner.agent is None
+    if own_rule and engine == "auto" and (reason := why_simpy(result.experiment)):
+        yield Note("not-compiled", f"This ran in SimPy, which is far slower, because {reason}.")
     if result.experiment.random_starts:
         yield Note("random-starts", "The return while learning is from random starts, unlike the others.")
     if not result.episodes.all():

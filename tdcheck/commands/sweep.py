@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 from cyclopts import Parameter
 from rich.console import RenderableType
 
-from checks.sweeps.executors import dask_executor
+from checks.sweeps.cluster import dask_executor
 from checks.sweeps.grid import counts_episodes
 from checks.sweeps.results import EPISODES_HEADER, RUNS_HEADER, Sweep, require_writable
 from checks.sweeps.running import sweep

@@ -23,7 +23,7 @@ USUAL_BY_SETTING = "return", "error"
 
 
 def sweep_plots(result: Sweep) -> Plots:
-    settings = [{name: cell.settings[name] for name in result.varied} for cell in result.cells]
+    settings: list[Varied] = [{name: cell.settings[name] for name in result.varied} for cell in result.cells]
     if result.plot:
         yield "plot", _plot(result, settings, result.plot)
     measured = [name for name, measure in MEASURES.items() if _any_has(result, measure.field)]

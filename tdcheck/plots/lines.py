@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -146,7 +146,9 @@ def _name_ticks(axes: Axes, values: Sequence[object]) -> None:
 def _figure(layout: Layout, draw: Callable[[Axes, Panel], Entries], x_label: str, scale: Scale) -> Figure:
     heights = [3.3 + 0.19 * _legend_rows(list(panel.lines)) for panel in layout.panels]
     figure = Canvas(sum(heights))
-    parts = [figure] if len(heights) == 1 else list(figure.subfigures(len(heights), height_ratios=heights))
+    parts: list[FigureBase] = [figure]
+    if len(heights) > 1:
+        parts = list(figure.subfigures(len(heights), height_ratios=heights, squeeze=False).flat)
     for part, panel in zip(parts, layout.panels, strict=True):
         axes = part.add_subplot(xlabel=x_label, ylabel=scale.label)
         entries = [(artist, _wrapped(name)) for artist, name in draw(axes, panel)]

@@ -1,4 +1,7 @@
 import math
+import pickle
+import threading
+from concurrent.futures import BrokenExecutor, Executor, Future
 from pathlib import Path
 
 import numpy as np
@@ -135,3 +138,32 @@ def test_an_agent_that_saves_its_table_changes_no_file(cli, write, tmp_path, mon
     assert mine.read_text() == "a week of training"
     made = {path.name for path in tmp_path.iterdir()} - {"agents.py", "e.toml", "q.npy"}
     assert made == ({"t.json"} if "timing" in command else {"e.results.csv", "e.cells.sqlite"})
+
+
+class Fragile(Executor):
+    """Like a pool of processes: the run with seed 3 kills its worker, and so all the work that is in hand."""
+
+    def __init__(self):
+        self.in_hand, self.lock = [], threading.Lock()
+
+    def submit(self, function, *arguments):
+        with self.lock:
+            self.in_hand.append((future := Future(), function, arguments))
+        threading.Timer(0.02, self.work).start()
+        return future
+
+    def work(self):
+        with self.lock:
+            work, self.in_hand = self.in_hand, []
+        seeds = [task.job.settings["seed"] for *_, (_, batch) in work for task in pickle.loads(batch)]
+        for future, function, arguments in work:
+            if 3 in seeds:
+                future.set_exception(BrokenExecutor("a worker died"))
+            else:
+                future.set_result(function(*arguments))
+
+
+def test_a_run_that_breaks_the_whole_pool_fails_alone():
+    grid = {"mdp": "garnet", "gamma": 0.5, "steps": 5, "seeds": 2, "seed": range(6)}
+    result = sweep(grid, executor=Fragile())
+    assert [cell.settings["seed"] for cell in result.failed] == [3]

@@ -15,7 +15,8 @@ import pandas as pd
 import psutil
 import pytest
 
-from checks.sweeps import dispatch, executors, sweep
+from checks.sweeps import cluster as clusters
+from checks.sweeps import dispatch, sweep
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="uses SIGKILL")]
 
@@ -222,7 +223,7 @@ def test_two_sweeps_at_once_share_a_store(tmp_path, monkeypatch):
 
 def test_a_worker_with_another_tdcheck_is_refused(slow, cluster, another_tdcheck):
     another_tdcheck()
-    with executors.dask_executor(cluster.scheduler_address) as executor:
+    with clusters.dask_executor(cluster.scheduler_address) as executor:
         result = sweep(slow, executor=executor, allow_code=True)
     assert len(result.failed) == 3
     assert "a worker has source" in result.failed[0].shown.message
@@ -234,7 +235,7 @@ def test_a_closed_executor_fails_the_cells(slow, here):
 
 
 def test_an_unreachable_scheduler_and_a_missing_dask_are_named(cli, slow, monkeypatch):
-    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:  # bound but not listening, so nothing else can answer
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

@@ -219,6 +219,17 @@ def test_the_verdicts_share_one_risk_and_a_wrong_rule_fails(cli, tmp_path):
     assert [setting["convergence"]["confidence"] for setting in outcome.json["settings"]] == [0.995] * 2
 
 
+def test_a_rule_that_never_bootstraps_fails_beside_a_huge_penalty():
+    def myopic(q, reward, discount, next_state, next_action):
+        return reward
+
+    rewards = [[0.0, -1e9], [1.0, 0.0]]
+    mdp = MDP.from_outcomes([[0], [1]], [0, 1], [[1, 2], [2, 0]], 1.0, rewards, states=3, actions=2)
+    base = Experiment(mdp, Learner(custom_rule(myopic, like="q-learning")), 0.9)
+    result = compare(grid(base, order=["update-first", "act-first"]), steps=50, seeds=2, engine="simpy")
+    assert [setting.verdict for setting in result.settings] == ["fail", "fail"]
+
+
 def test_differing_orders_that_are_both_correct_exit_with_success(cli, tmp_path):
     path = tmp_path / "loop.csv"
     path.write_text("state,action,next_state,probability,reward\ns,a,s,1,-1\ns,b,s,1,-2\n")
