@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from checks import converge
 from examples.converge.my_learners import QLearner
 from harness import RULES, Experiment, Learner, custom_rule, run
 from mdps import MDP
+from tests.convergence import planted
 
 # State 0 leads to state 1, where the actions pay 0 and 1 and the episode ends.
 FORK = MDP.from_outcomes([0, 0, 1, 1], [0, 1, 0, 1], 1, 1.0, [0, 0, 0, 1], [0, 0, 1, 1], states=2, actions=2)
@@ -53,6 +55,15 @@ def own_agent(like, seed):
     return converge(Experiment(FORK, learner, 0.9), steps=400, seed=seed, tolerance=0.14)
 
 
+def at_any_scale(mistakes, as_agent, seed):
+    """On a problem with rewards from 1e-9 to 1e12 on which the mistake, if any, moves the fixed point."""
+    mistake = mistakes[seed % len(mistakes)]
+    problems = map(planted.generated, count(1000 * (seed + 1)))
+    mdp, gamma = next(one for one in problems if mistake == "right" or planted.differs(*one, mistake))
+    learner = Learner("q-learning", agent=planted.agent(mistake)) if as_agent else Learner(planted.rule(mistake))
+    return converge(Experiment(mdp, learner, gamma), seed=seed, budget=200_000)
+
+
 def borderline():
     """A tolerance that 90% of seeds meet, by 100,000 others: the case in which a false pass is likeliest."""
     experiment = Experiment("garnet", Learner("q-learning", alpha="5/(4+n)", epsilon=0.5), 0.8)
@@ -67,6 +78,10 @@ def main():
         ("built-in learners, length left open", "fail", unhurried, 100),
         ("a correct rule with draws of its own", "fail", partial(own_rule, redrawn, "sarsa"), 200),
         ("a correct agent", "fail", partial(own_agent, "q-learning"), 100),
+        ("a correct rule, at any scale of reward", "fail", partial(at_any_scale, ["right"], False), 100),
+        ("a correct agent, at any scale", "fail", partial(at_any_scale, ["right"], True), 40),
+        ("a wrong rule, at any scale", "pass", partial(at_any_scale, planted.MISTAKES[:3], False), 150),
+        ("a wrong agent, at any scale", "pass", partial(at_any_scale, planted.MISTAKES, True), 60),
         ("a learner that only just misses: 90% of seeds get there", "pass", borderline(), 5000),
         ("Q-learning's target, declared as SARSA", "pass", partial(own_rule, greedy, "sarsa"), 100),
         ("a target with no discount", "pass", partial(own_rule, undiscounted, "q-learning"), 100),
@@ -74,9 +89,9 @@ def main():
     ]
     print("| `converge` on | runs | pass | inconclusive | fail | wrong verdicts |\n| --- |" + " ---: |" * 5)
     for label, wrong, check, runs in cases:
-        count = Counter(check(seed).verdict.value for seed in range(runs))
-        verdicts = " | ".join(str(count[name]) for name in ("pass", "inconclusive", "fail"))
-        print(f"| {label} | {runs:,} | {verdicts} | {count[wrong] / runs:.2%} |", flush=True)
+        found = Counter(check(seed).verdict.value for seed in range(runs))
+        verdicts = " | ".join(str(found[name]) for name in ("pass", "inconclusive", "fail"))
+        print(f"| {label} | {runs:,} | {verdicts} | {found[wrong] / runs:.2%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,7 @@ import mdps.solvers
 from checks.convergence.course import Course
 from checks.convergence.criteria import lacks_a_proof
 from checks.convergence.trial import Trial
-from checks.limits import entry_name as entry_name
-from checks.limits import has_random_targets, infinite_variance
-from checks.limits import obstacle as obstacle
+from checks.limits import entry_name, has_random_targets, infinite_variance
 from checks.verdicts import Note
 from harness.policies import Fixed
 from mdps.arrays import Bools, Floats

@@ -155,7 +155,8 @@ def test_a_constant_step_size_is_judged_as_it_was_given():
     assert (small.verdict, names(small)) == (Verdict.PASS, ["band"])
 
 
-def test_a_world_that_does_not_wait_has_the_delayed_limit():
+@pytest.mark.slow
+def test_a_real_time_environment_has_the_delayed_limit():
     experiment = Experiment("delay-example", "q-learning", 0.95, timing=Timing(cycle=4, update=2))
     result = converge(experiment, tolerance=0.3)
     assert result.verdict is Verdict.PASS
@@ -202,7 +203,7 @@ def test_a_behavior_that_hides_an_action_from_q_learning_is_an_error():
         ("--gamma 0.9 --steps 0", "steps must be"),
         ("--gamma 0.9 --tolerance -1", "tolerance must be"),
         ("--gamma 0.9 --agent examples/converge/my_learners.py:QLearner", "meant to be"),
-        ("--gamma 0.9 --update-cost poisson(2) --engine compiled", "needs the simpy engine"),
+        ("--gamma 0.9 --agent td0-v --criterion policy", "no policy to judge"),
         ("--gamma 1", "infinite"),
     ],
 )
