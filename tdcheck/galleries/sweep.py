@@ -101,7 +101,8 @@ def _band(cell: Cell, measure: str) -> Band:
 
 def _seed_by_seed(result: Sweep, settings: list[Varied]) -> Plots:
     done = [number for number, cell in enumerate(result.cells) if cell.status == "done"]
-    shown, rest = done[:MOST_ROWS], first_rows(len(done))
+    absent = "Cells that are impossible or failed are left out." if len(done) < len(result.cells) else None
+    shown, rest = done[:MOST_ROWS], caption(absent, first_rows(len(done)))
     cells, names = (
         [result.cells[number] for number in shown],
         names_of([settings[number] for number in shown]),

@@ -36,6 +36,7 @@ LEGEND_WIDTH = 64  # characters across a figure
 HANDLE_WIDTH = 7  # of those, what a legend's sample of the line takes
 LONGEST_NAME = 200
 MOST_TICKS = 12
+SHIFT = 0.012  # of the axis, from one line to the next: about half a marker
 ROUND_STEPS = [1, 2, 5, 10]
 
 
@@ -79,9 +80,12 @@ def against_setting(layout: Layout, points: Sequence[Point], x_label: str, scale
     def draw(axes: Axes, panel: Panel) -> Entries:
         entries: Entries = []
         exact, missing = False, []
-        for (name, line), color, marker in zip(panel.lines.items(), COLORS, MARKERS, strict=False):
+        shifts = _shifts(len(panel.lines), list(place.values()))
+        for (name, line), shift, color, marker in zip(
+            panel.lines.items(), shifts, COLORS, MARKERS, strict=False
+        ):
             shown = sorted((points[number] for number in line), key=lambda point: place[point.setting])
-            x = np.array([place[point.setting] for point in shown])
+            x = np.array([place[point.setting] for point in shown]) + shift
             mean, low, high = interval_columns([point.measured for point in shown])
             optimal = drawable([point.optimal for point in shown])
             if not np.isnan(optimal).all():
@@ -108,11 +112,14 @@ def by_episode(layout: Layout, bands: Sequence[Band], scale: Scale) -> Figure:
     def draw(axes: Axes, panel: Panel) -> Entries:
         entries: Entries = []
         missing = []
-        for (name, (number,)), color in zip(panel.lines.items(), COLORS, strict=False):
+        for place, (name, (number,)) in enumerate(panel.lines.items()):
+            color = COLORS[place]
             episode, low, mean, high = map(drawable, bands[number])
             axes.fill_between(episode, low, high, color=color, alpha=0.2, linewidth=0)
-            marker = "o" if len(episode) <= MOST_TICKS else ""
-            (drawn,) = axes.plot(episode, mean, color=color, linewidth=1.2, marker=marker, markersize=3)
+            (drawn,) = axes.plot(episode, mean, color=color, linewidth=1.2, marker=MARKERS[place], ms=3.5)
+            # Staggered markers keep a line in sight where another lies exactly on top of it.
+            stride = math.ceil(len(episode) / MOST_TICKS)
+            drawn.set_markevery((place * stride // len(panel.lines), stride))
             entries.append((drawn, name or "mean over seeds"))
             missing += episode[np.isnan(mean)][:1].tolist()
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=ROUND_STEPS))
@@ -124,6 +131,13 @@ def by_episode(layout: Layout, bands: Sequence[Band], scale: Scale) -> Figure:
 
 def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _shifts(lines: int, places: Sequence[float]) -> Floats:
+    """A small sideways shift for each line, so that none hides another that has the same values."""
+    gaps = np.diff(sorted(places))
+    step = min(SHIFT * gaps.sum(), gaps.min() / (2 * lines)) if len(gaps) else 0.0
+    return np.asarray(step * (np.arange(lines) - (lines - 1) / 2))
 
 
 def _mark_missing(axes: Axes, x: Sequence[float]) -> Entries:

@@ -64,8 +64,16 @@ def test_a_sweep_is_plotted_against_the_cycle_with_intervals():
     for first, line, bars in zip((0, 3), axes.lines[1::2], axes.collections, strict=True):
         cells = sorted(result.cells[first : first + 3], key=lambda cell: cell.settings["cycle"])
         expected = [mean_interval(cell.samples("mean_return"), 0.05) for cell in cells]
-        assert line.get_xydata().tolist() == [[x, e.mean] for x, e in zip((1, 2, 4), expected, strict=True)]
+        assert line.get_xdata() == pytest.approx([1, 2, 4], abs=0.05)
+        assert line.get_ydata().tolist() == [interval.mean for interval in expected]
         assert [bar[:, 1].tolist() for bar in bars.get_segments()] == [[e.low, e.high] for e in expected]
+
+
+def test_lines_with_the_same_values_do_not_hide_each_other():
+    result = sweep(BASE | {"agent": "sarsa", "order": ["choose-first", "act-first"], "alpha": [0.1, 0.2]})
+    first, second = tdcheck.figures(result)["error/alpha"].axes[0].lines
+    assert first.get_ydata().tolist() == second.get_ydata().tolist()
+    assert (first.get_xdata() < second.get_xdata()).all()
 
 
 def test_two_delays_with_the_same_sum_stay_apart():
@@ -86,7 +94,7 @@ def test_a_cell_that_could_not_run_is_marked():
     result = sweep(BASE | {"cycle": [2, 4], "update-cost": [1, 3]})
     figure = tdcheck.figures(result, "return/cycle")["return/cycle"]
     assert legend(figure)[-1] == "no value, or diverged"
-    assert list(figure.axes[0].lines[-1].get_xdata()) == [2]
+    assert figure.axes[0].lines[-1].get_xdata() == pytest.approx([2], abs=0.05)
 
 
 def test_many_lines_go_into_panels_and_too_many_are_announced():

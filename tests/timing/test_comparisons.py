@@ -270,7 +270,7 @@ def test_the_terminal_shows_labels_as_text_beside_each_other(cli, tmp_path):
         (["--trace", "trace.txt"], ".jsonl"),
         (["--save", "found.csv"], "--search"),
         (["--search", "--update-cost", 1, 2, 3], "two settings"),
-        (["--update-cost", "poisson(2)", "--engine", "compiled"], "needs the simpy engine"),
+        (["--no-check", "--tolerance", 1], "which is turned off"),
     ],
 )
 def test_impossible_requests_are_refused_with_the_reason(cli, arguments, reason):

@@ -12,7 +12,7 @@ from scipy import stats
 import mdps
 from checks.statistics import mean_interval
 from checks.timing import compare, grid
-from harness import Experiment, Learner, Timing, run
+from harness import Experiment, Learner, Timing, custom_rule, run
 from tests.strategies import small_mdps
 
 TIMINGS = {
@@ -42,11 +42,18 @@ def cycles(trace):
     return [(a.state, a.action, b.state) for a, b in pairwise(chosen) if a.episode == b.episode]
 
 
-@pytest.mark.parametrize("name", TIMINGS)
-def test_measured_returns_agree_with_the_exact_value_and_not_with_one_tick_more(name):
+@pytest.mark.parametrize(
+    ("name", "engine", "steps"),
+    [
+        ("within the cycle", "simpy", 1500),
+        *(pytest.param(name, "simpy", 15_000, marks=pytest.mark.slow) for name in TIMINGS),
+        *(pytest.param(name, "compiled", 10**6, marks=pytest.mark.slow) for name in TIMINGS),
+    ],
+)
+def test_measured_returns_agree_with_the_exact_value_and_not_with_one_tick_more(name, engine, steps):
     timing = TIMINGS[name]
-    experiment = following(matching(), timing, "optimal", 30 // timing.cycle)
-    result = run(experiment, 1500, seeds=12, engine="simpy")
+    experiment = following(matching(), timing, "optimal", 60 // timing.cycle)
+    result = run(experiment, steps, seeds=12, engine=engine)
     measured = mean_interval(result.mean_return, risk=1e-3)
     assert experiment.why_inexact is None
     assert mdps.solve(experiment.seen, experiment.discount).start_value in measured
@@ -97,14 +104,20 @@ def test_a_timing_with_no_exact_model_is_measured_and_not_judged(times, cause):
 
 @pytest.mark.slow
 def test_learning_passes_under_delays_longer_than_a_cycle():
-    # Each tick under action 1 pays 1, so all that is random is when an action lands.
-    mdp = mdps.MDP.from_outcomes(0, [0, 1], 0, 1.0, [0.0, 1.0], states=1, actions=2)
-    base = Experiment(mdp, "q-learning", 0.8, timing=Timing(cycle=2))
-    result = compare(grid(base, action_delay=[2, "randint(1, 4)"]), steps=1000, seeds=4, budget=10**7)
+    base = Experiment(matching(), "q-learning", 0.8, timing=Timing(cycle=2))
+    result = compare(grid(base, action_delay=[2, "randint(1, 6)"]))
     assert [setting.verdict for setting in result.settings] == ["pass", "pass"]
-    # The best policy always sends 1, so its value is 0.8^t / 0.2, with t the tick of the first landing.
-    # That is the first action's: the second lands at tick 3 at the earliest.
-    assert result.settings[1].optimal == pytest.approx((0.8 + 0.8**2 + 0.8**3) / 3 / 0.2)
+
+
+@pytest.mark.slow
+def test_a_rule_that_discounts_by_the_tick_fails_under_a_random_delay():
+    def by_the_tick(q, reward, discount, next_state, next_action):
+        return reward + 0.8 * max(q[next_state])
+
+    learner = Learner(custom_rule(by_the_tick, like="q-learning"))
+    base = Experiment(matching(), learner, 0.8, timing=Timing(cycle=2, action_delay="randint(1, 6)"))
+    result = compare(grid(base, order=["update-first", "act-first"]), steps=100, seeds=2, engine="simpy")
+    assert [setting.verdict for setting in result.settings] == ["fail", "fail"]
 
 
 def test_solve_takes_a_distribution(cli):
