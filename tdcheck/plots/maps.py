@@ -44,12 +44,13 @@ def value_map(mdp: MDP, v: Floats, policy: Floats, ends: Bools) -> Figure:
     _color_bar(figure, image, "value")
     columns, rows = np.meshgrid(np.arange(cells.shape[1]), np.arange(len(cells)))
     roomy = max(cells.shape) <= MOST_WRITTEN
+    lift = 0.13 if roomy else 0  # in cells; leaves room for the number below the arrow
     if roomy:
         _write(axes, image, cells, size=min(10, 88 / max(cells.shape)), down=0.3)
 
     stride = math.ceil(max(cells.shape) / MOST_ARROWS)
     sample = np.s_[min(stride, len(cells)) // 2 :: stride, min(stride, cells.shape[1]) // 2 :: stride]
-    state, x, y = grid.cells[sample], columns[sample], rows[sample] - 0.13 * roomy
+    state, x, y = grid.cells[sample], columns[sample], rows[sample] - lift
     chances = np.where((state >= 0)[..., None], policy[state], 0)
     row, column, action = np.nonzero(chances > 0)
     if len(action):
@@ -59,7 +60,8 @@ def value_map(mdp: MDP, v: Floats, policy: Floats, ends: Bools) -> Figure:
             stride * (0.42 if roomy else 0.7) * np.where(alone, 1, 0.65 * chances[chances > 0] / likeliest)
         )
         down, right = np.sign(grid.moves)[action].T * length
-        tails = x[row, column] - alone * right / 2, y[row, column] - alone * down / 2
+        back = np.where(alone, 0.5, 0)
+        tails = x[row, column] - back * right, y[row, column] - back * down
         axes.quiver(
             *tails, right, down, color=_ink(image, drawable(v)[state[row, column]]), angles="xy",
             scale_units="xy", scale=1, units="xy", width=(0.04 if roomy else 0.08) * stride, headwidth=4,
@@ -69,7 +71,7 @@ def value_map(mdp: MDP, v: Floats, policy: Floats, ends: Bools) -> Figure:
         side = 300 / max(*cells.shape, 4)  # a cell's, in points
         at = (grid.cells >= 0) & ends[grid.cells]
         ink = _ink(image, cells[at])
-        axes.scatter(columns[at], rows[at] - 0.13 * roomy, (side / 4) ** 2, ink, marker="s", linewidths=0)
+        axes.scatter(columns[at], rows[at] - lift, (side / 4) ** 2, ink, marker="s", linewidths=0)
         if start.sum() <= 4:  # when episodes start all over, marks would only clutter
             for row_, column_ in np.argwhere((grid.cells >= 0) & start[grid.cells]):
                 corners = 0.46 * np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])
@@ -109,8 +111,11 @@ def error_map(mdp: MDP, errors: Floats, tolerance: float | None) -> Figure:
     top = float(np.fmax.reduce(drawable(errors), axis=None, initial=tolerance or 0)) or 1.0
     shades = _shades("Oranges", 0, 0.9).with_extremes(over=INK)
     figure, image = _table_map(mdp, errors, np.fmax, shades, Normalize(0, top))
-    diverged = bool((errors >= EXTREME).any())
-    label = "error" + "; the green line is the tolerance" * bool(tolerance) + "; black diverged" * diverged
+    label = "error"
+    if tolerance:
+        label += "; the green line is the tolerance"
+    if (errors >= EXTREME).any():
+        label += "; black diverged"
     bar = _color_bar(figure, image, label)
     if tolerance:
         bar.axvline(tolerance, color=GREEN, linewidth=3, clip_on=False, zorder=3)
@@ -123,7 +128,7 @@ def visit_map(mdp: MDP, visits: Floats, label: str) -> Figure:
     low, high = (seen.min() / 1.5, seen.max() * 1.5) if seen.size else (1, 10)
     shades = _shades("Blues", 0.05, 0.85).with_extremes(under=RED)
     figure, image = _table_map(mdp, visits, np.fmin, shades, LogNorm(low, high))
-    bar = _color_bar(figure, image, label + "; red is none" * bool((visits == 0).any()))
+    bar = _color_bar(figure, image, f"{label}; red is none" if (visits == 0).any() else label)
     log_ticks(bar.xaxis, low, high)
     return figure
 
@@ -147,8 +152,8 @@ def _table_map(
         if len(actions) <= MOST_WRITTEN:
             names = [literal(action, 14) for action in actions]
             crowded = named and len(names) * max(map(len, names)) > 36
-            along.set_ticks(range(len(names)), names, rotation=90 * crowded, color=INK)
-            along.set_label_text("action" * any(names))
+            along.set_ticks(range(len(names)), names, rotation=90 if crowded else 0, color=INK)
+            along.set_label_text("action" if any(names) else "")
         else:
             along.set_label_text("action, by number")
     across = max(cells.shape) if mdp.grid else cells.shape[1]

@@ -84,6 +84,11 @@ def ran(tmp_path_factory):
     return run
 
 
-@pytest.fixture(params=COMMANDS)
+COSTLY = "claims", "verify", "search", "baseline"
+
+
+@pytest.fixture(
+    params=[pytest.param(name, marks=[pytest.mark.slow] if name in COSTLY else []) for name in COMMANDS]
+)
 def each(request, ran):
     return ran(request.param)

@@ -15,8 +15,9 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
-    *["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0),
 ]
+if hasattr(os, "geteuid") and os.geteuid() == 0:
+    FLAGS.append("--no-sandbox")
 MEASURE = """<script>
 const frames = () => [...document.querySelectorAll("iframe")];
 onload = () => document.body.textContent = JSON.stringify(frames().map(frame => {

@@ -87,6 +87,7 @@ def test_verify_shows_the_run_its_arithmetic_and_the_fix(ran):
     assert f"Observed {shown.entry} = {shown.observed_arithmetic} = {shown.observed:.6g}" in page.text
 
 
+@pytest.mark.slow
 def test_claims_shows_the_measured_agreement_and_the_parting(ran):
     result, page, _ = ran("claims")
     row = result.claims[0].correspondence
@@ -94,6 +95,7 @@ def test_claims_shows_the_measured_agreement_and_the_parting(ran):
     assert page.count("mark") == 2
 
 
+@pytest.mark.slow
 def test_a_planted_fault_that_was_missed_says_so(ran):
     result, page, _ = ran("claims")
     claim = result.claims[0]
@@ -109,6 +111,7 @@ def test_timing_marks_the_events_that_differ(ran):
     assert page.count("mark") == 2
 
 
+@pytest.mark.slow
 def test_timing_leads_with_a_failure_even_if_nothing_was_measured(ran):
     result = ran("timing").result
     failed = replace(ran("converge").result, verdict=Verdict.FAIL, curve=())
@@ -165,6 +168,7 @@ def test_a_diverged_run(ran, value):
 
 
 @pytest.mark.parametrize("source", ["gridworld:size=317", "garnet:states=100000,successors=1"])
+@pytest.mark.slow
 def test_a_hundred_thousand_states_stay_small(source, tmp_path):
     tdcheck.write_report(mdps.solve(mdps.load(source), 0.1), path := tmp_path / "page.html")
     assert path.stat().st_size < 1_000_000

@@ -19,6 +19,7 @@ def test_a_baseline_shows_its_fall(ran):
 
 
 @pytest.mark.parametrize("verdict", Verdict)
+@pytest.mark.slow
 def test_only_a_pass_is_true(ran, verdict):
     learning, regression, claims = (ran(name).result for name in ("learn", "baseline", "claims"))
     claim = claims.claims[0]

@@ -32,6 +32,7 @@ def test_the_two_sarsa_orders_are_the_same_in_a_waiting_world_and_it_says_how_mu
     assert [setting.reaction for setting in result.settings] == [2, 0]
 
 
+@pytest.mark.slow
 def test_a_slow_update_parts_them_in_a_world_that_does_not_wait():
     base = Experiment("emergency-stop", "sarsa", 0.95, timing=Timing(cycle=4, choose=1))
     result = compare(grid(base, order=ORDERS, update=[0, 3]), steps=500, seeds=8, check=False, engine="simpy")
@@ -60,6 +61,7 @@ def test_the_timelines_mark_the_first_event_that_differs():
     assert marked(parting.right).text == "choose bad in here"
 
 
+@pytest.mark.slow
 def test_a_difference_that_comes_after_the_sampled_start_is_still_found():
     chain = np.arange(1500)
     mdp = MDP.from_outcomes(chain, 0, np.minimum(chain + 1, 1499), 1.0, 1.0, states=1500, actions=1)
@@ -167,7 +169,12 @@ def test_the_verdict_is_about_the_alpha_that_was_given_and_its_advice_can_be_fol
 
 
 @pytest.mark.parametrize(
-    "arguments", ["garnet --trace old.json", "garnet --report old.html", "--search --save old.csv"]
+    "arguments",
+    [
+        "garnet --trace old.json",
+        "garnet --report old.html",
+        pytest.param("--search --save old.csv", marks=pytest.mark.slow),
+    ],
 )
 def test_another_file_is_replaced_only_when_asked(cli, tmp_path, monkeypatch, arguments):
     monkeypatch.chdir(tmp_path)
@@ -239,6 +246,7 @@ def test_differing_orders_that_are_both_correct_exit_with_success(cli, tmp_path)
     assert cli(*arguments, "--budget", 100).status == 3
 
 
+@pytest.mark.slow
 def test_the_replay_command_gives_the_same_result(cli):
     arguments = "--cycle", 3, "--update-cost", 0, 2, "--action-delay", "poisson(1)", "--order", *ORDERS
     first = cli("timing", "emergency-stop", *arguments, "--seed", 5, *SMALL, "--json").json
@@ -283,6 +291,7 @@ def test_grid_names_a_misspelt_setting():
         grid(Experiment("garnet", "sarsa", 0.9), updat=[1])
 
 
+@pytest.mark.slow
 def test_the_search_prints_an_mdp_that_shows_the_same_parting_again(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = cli(
@@ -294,6 +303,7 @@ def test_the_search_prints_an_mdp_that_shows_the_same_parting_again(cli, tmp_pat
     assert again["settings"][1]["sameness"]["divergence"] == found["divergence"]
 
 
+@pytest.mark.slow
 def test_q_learning_may_choose_before_updating_unless_a_state_leads_to_itself():
     left, right = grid(Experiment("garnet", "q-learning", 0.9), order=["update-first", "choose-first"])
     found = find_difference(left, right)

@@ -6,6 +6,7 @@ import pytest
 EXAMPLE = Path(__file__).parents[2] / "examples" / "timing" / "emergency_stop.py"
 
 
+@pytest.mark.slow
 def test_acting_first_keeps_its_reaction_time_and_stops_in_time_more_often():
     findings = runpy.run_path(EXAMPLE)["findings"](updates=(0, 3), steps=800, seeds=8)
     textbook, acting_first, slow_textbook, slow_acting_first = findings

@@ -66,6 +66,7 @@ def stochastic(seed):
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("reaction", [*range(CYCLE + 2), 2 * CYCLE + 1])
+@pytest.mark.slow
 def test_returns_agree_with_the_exact_value_and_with_no_other_reaction(reaction, way):
     mdp, gamma = stochastic(seed=10 * reaction + list(WAYS).index(way)), 0.95
 

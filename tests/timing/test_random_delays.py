@@ -62,7 +62,9 @@ def test_measured_returns_agree_with_the_exact_value_and_not_with_one_tick_more(
     assert mdps.solve(wrong.mdp, wrong.gamma).start_value not in measured
 
 
-@pytest.mark.parametrize("name", TIMINGS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name == "overtaking" else [pytest.mark.slow]) for name in TIMINGS]
+)
 def test_the_event_loop_moves_between_joint_states_with_the_exact_probabilities(name):
     experiment = following(matching(), TIMINGS[name], "uniform", 50)
     counts = Counter(cycles(run(experiment, 8000, trace=True).traces[0]))
