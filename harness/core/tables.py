@@ -21,13 +21,13 @@ class IndexSet:
 
     @classmethod
     def of(cls, capacity: int) -> Self:
-        return cls(own(np.zeros(capacity), np.int8), own(np.zeros(capacity), np.int32))
+        return cls(own(np.zeros(capacity), np.int8), own(np.zeros(capacity + 1), np.int32))
 
     def add(self, index: int) -> None:
-        if not self.member[index]:
-            self.member[index] = 1
-            self.indices[self.size] = index
-            self.size += 1
+        # Without a branch, which could not be predicted. So `indices` has one place to spare.
+        self.indices[self.size] = index
+        self.size += 1 - self.member[index]
+        self.member[index] = 1
 
     def pop(self) -> int:
         self.size -= 1
