@@ -25,6 +25,9 @@ from mdps.errors import InputError, look_up
 from mdps.usercode import load_object
 from tdcheck_host import inside
 
+_WHOLE = np.integer, Integral  # the first is quick to test
+_new = tuple.__new__  # calling `Transition` would take longer than the update of many an agent
+
 
 def _blame(error: BaseException, who: str) -> InputError:
     """Point at the user's own line, which is the first frame below this file."""
@@ -120,18 +123,15 @@ class GlobalDraws:
 class UserAgent:
     """Gives an `Agent` the methods of a built-in one, and checks what it returns.
 
-    `measured`, if given, is filled with the agent's table at the end of each episode.
+    `allowed` has each state's actions. `measured`, if given, is filled with the agent's table at the end of each episode.
     """
 
-    def __init__(self, experiment: Experiment, keys: Ints, measured: Reals | None) -> None:
+    def __init__(
+        self, experiment: Experiment, keys: Ints, allowed: list[frozenset[int]], measured: Reals | None
+    ) -> None:
         seen = experiment.seen
-        self._allowed = [np.flatnonzero(row).tolist() for row in seen.available]
-        self._available, self._states = seen.available.tolist(), seen.states
-        self._learns_v, self._shape, self._width = (
-            experiment.rule.learns_v,
-            experiment.entries.shape,
-            seen.n_actions,
-        )
+        self._allowed, self._states, self._width = allowed, seen.states, seen.n_actions
+        self._learns_v, self._shape = experiment.rule.learns_v, experiment.entries.shape
         self._start_draws = BlockStream.of(keys[Purpose.BEHAVIOR]) if experiment.exploring_starts else None
         self._measured = measured
         self.visits = [0] * experiment.entries.size
@@ -152,26 +152,25 @@ class UserAgent:
             action = self._agent.choose(state)
         except (Exception, SystemExit) as error:
             raise _blame(error, "your agent's choose") from error
-        whole = type(action) is int or isinstance(action, Integral)  # the first test is ten times as fast
-        if not (whole and 0 <= action < self._width and self._available[state][action]):
-            raise InputError(
-                f"your agent chose {action!r} in state {state} ({self._states[state]}), which has no such "
-                f"action; setup.available allows {self._allowed[state]}"
-            )
-        return int(action)
+        allowed = self._allowed[state]
+        if type(action) is int and action in allowed:  # the usual case, and far quicker to test
+            return action
+        if isinstance(action, _WHOLE) and action in allowed:
+            return int(action)
+        raise InputError(
+            f"your agent chose {action!r} in state {state} ({self._states[state]}), which has no such "
+            f"action; setup.available allows {sorted(allowed)}"
+        )
 
     def choose_first(self, state: int) -> int:
         if self._start_draws is None:
             return self.choose(state)
-        allowed: list[int] = self._allowed[state]
+        allowed = sorted(self._allowed[state])
         return allowed[below(len(allowed), self._start_draws.draw())]
 
     def update(self, step: Step) -> None:
         state, action, reward, discount, next_state, next_action, terminated, truncated, ticks = step
-        # Calling the class would take longer than the update of many an agent.
-        told = tuple.__new__(
-            Transition, (state, action, reward, next_state, next_action, terminated, truncated)
-        )
+        told = _new(Transition, (state, action, reward, next_state, next_action, terminated, truncated))
         told.discount, told.ticks = discount, ticks
         try:
             self._agent.update(told)

@@ -160,7 +160,7 @@ class TwoTables(OneStep):
     def update(self, step: Step) -> None:
         self.updated = self.target_draws.draw() & 1
         target, halves = self.one_step_target(step), self.halves
-        first = 2 * (step.state * self.table.width + step.action)
-        updated = first + self.updated
-        halves[updated] += self.step_size(updated) * (target - halves[updated])
-        self.table.write(step.state, step.action, (halves[first] + halves[first + 1]) / 2)
+        updated = 2 * (step.state * self.table.width + step.action) + self.updated
+        value, other = halves[updated], halves[updated ^ 1]
+        halves[updated] = value = value + self.step_size(updated) * (target - value)
+        self.table.write(step.state, step.action, (value + other) / 2)

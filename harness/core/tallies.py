@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from harness.core.arrays import Reals, Whole, own, shared
-from harness.core.steps import Step
 from mdps.arrays import Floats
 
 SMALLEST_WEIGHT = 1e-200  # stopping here keeps a long episode out of subnormal numbers, which are slow
@@ -24,11 +23,11 @@ class Tally:
     gain: float = 0.0
     weight: float = 1.0
 
-    def earn(self, step: Step) -> None:
-        self.reward += step.reward
+    def earn(self, action: int, reward: float, discount: float) -> None:
+        self.reward += reward
         if self.weight > SMALLEST_WEIGHT:
-            self.gain += self.weight * step.reward
-            self.weight *= step.discount
+            self.gain += self.weight * reward
+            self.weight *= discount
 
     def close(self) -> None:
         self.episodes += 1
@@ -79,11 +78,11 @@ class EpisodeLog(Tally):
     def full(self) -> bool:
         return self.episodes == self.capacity
 
-    def add(self, step: Step) -> None:
+    def add(self, action: int, reward: float, discount: float) -> None:
         if self.length == 0:
-            self.first_actions[self.episodes] = step.action
+            self.first_actions[self.episodes] = action
         self.length += 1
-        self.earn(step)
+        self.earn(action, reward, discount)
 
     def finish(self) -> None:
         row = self.episodes

@@ -4,6 +4,7 @@ Time then matters in just two ways: whether the update comes before the choice, 
 of a cycle's ticks the old action is still held.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +47,10 @@ class Cycles:
         return self.memory.joint(state), self.rewards.take(), terminated, truncated
 
 
+def _as_step(fields: Any) -> Step:
+    return Step(*fields)
+
+
 @dataclass(slots=True)
 class Lane:
     """The agent's loop."""
@@ -58,6 +63,7 @@ class Lane:
     needs_next_action: bool
     chooses_first: Shape
     discount: float
+    as_step: Callable[[Any], Any] = _as_step  # Python has quicker ways
     state: int = 0
     action: int = NO_ACTION
 
@@ -70,12 +76,11 @@ class Lane:
         ended, next_action = terminated or truncated, NO_ACTION
         if (truncated and self.needs_next_action) if ended else self.chooses_first:
             next_action = agent.choose(next_state)
-        step = Step(
-            state, action, reward, self.discount, next_state, next_action, terminated, truncated, world.ticks
-        )
-        self.updater.update(step)
+        discount, ticks = self.discount, world.ticks
+        fields = state, action, reward, discount, next_state, next_action, terminated, truncated, ticks
+        self.updater.update(self.as_step(fields))
         if self.tallies:
-            self.tally.add(step)
+            self.tally.add(action, reward, discount)
         if ended:
             self.updater.finish()
             if self.tallies:

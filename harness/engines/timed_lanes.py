@@ -203,7 +203,7 @@ class TimedLane:
                 self.spend(self.update_cost.draw() if self.pays_each_step else 0)
                 if begun:
                     self.updater.update(followed_by(step, action))
-                    self.tally.add(step)
+                    self.tally.add(step.action, step.reward, step.discount)
                     self.unpaid = min(self.unpaid + 1, self.lag)
             else:
                 self.spend(self.act_cost.draw())
@@ -219,7 +219,7 @@ class TimedLane:
             self.spend(self.update_cost.draw())
         self.updater.update(followed_by(step, next_action))
         self.updater.finish()
-        self.tally.add(step)
+        self.tally.add(step.action, step.reward, step.discount)
         self.tally.finish()
         self.unpaid, self.action = 0, NO_ACTION
 

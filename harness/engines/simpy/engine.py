@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from harness.assembly import Logging, Parts, assemble, tally_of, world_of
 from harness.core.draws import Purpose
-from harness.core.steps import StepDeque
+from harness.core.steps import Step, StepDeque
 from harness.core.tables import Table, WatchedTable
 from harness.core.tallies import EpisodeLog, Tally
 from harness.core.worlds import World
@@ -29,6 +30,7 @@ class _Prototype:
     parts: Parts | None  # None for a user's agent
     world: World
     tally: Tally
+    allowed: list[frozenset[int]]  # [state]: the actions that a user's agent may choose
 
 
 class _Seed:
@@ -47,7 +49,7 @@ class _Seed:
         if (parts := own.parts) is None:
             measured = tally.values if isinstance(tally, EpisodeLog) and tally.n_judged else None
             with self.global_draws:
-                agent = UserAgent(experiment, keys, measured)
+                agent = UserAgent(experiment, keys, own.allowed, measured)
             parts = Parts(agent, agent, None)
         self.agent = parts.agent
 
@@ -55,6 +57,8 @@ class _Seed:
         if experiment.runs_user_code and not (experiment.timing.needs_clock or trace):
             # No result then depends on the event loop, which would take a third of the time.
             loop = lane_of(experiment, parts, own.world, tally, tallies, StepDeque)
+            # A user's agent only unpacks its step, which is quickest from a plain tuple.
+            loop.as_step = tuple if isinstance(loop.updater, UserAgent) else partial(tuple.__new__, Step)
         else:
             loop = Loop(experiment, parts, own.world, tally, tallies, keys, self.trace if trace else None)
         if trace:
@@ -83,7 +87,9 @@ class SimPyEngine:
         self, experiment: Experiment, keys: Ints, trace: bool, tallies: bool, logging: Logging | None
     ) -> None:
         parts = None if experiment.learner.agent else assemble(experiment)
-        prototype = _Prototype(parts, world_of(experiment), tally_of(parts, logging))
+        available = [] if parts else experiment.seen.available
+        allowed = [frozenset(np.flatnonzero(row).tolist()) for row in available]
+        prototype = _Prototype(parts, world_of(experiment), tally_of(parts, logging), allowed)
         shared: dict[int, Any] = {}
         self._seeds = [_Seed(experiment, prototype, row, shared, trace, tallies) for row in keys]
         self.traces = [seed.trace for seed in self._seeds] if trace else None

@@ -93,9 +93,9 @@ class Loop:
                     act(next_action)
                 elif begun:
                     fields = state, action, reward, discount, next_state, next_action, False, False, elapsed
-                    update(step := new(Step, fields))
+                    update(new(Step, fields))
                     if self.tallies:
-                        tally.add(step)
+                        tally.add(action, reward, discount)
                 if record:
                     about = (state, action) if phase is updating else (next_state, next_action)
                     record(phase, ticks if cost else 0, *(about if begun or phase is not updating else ()))
@@ -121,7 +121,7 @@ class Loop:
         if record:
             record(Phase.UPDATE, ticks, step.state, step.action)
         self.updater.finish()
-        self.tally.add(step)
+        self.tally.add(step.action, step.reward, step.discount)
         self.tally.finish()
 
     def _record(self, kind: str, duration: int, *about: Any, tick: int | None = None) -> None:
