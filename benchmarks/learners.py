@@ -15,7 +15,9 @@ import gymnasium
 import numpy as np
 
 import mdps
-from harness import RULES, Experiment, Learner, Runs, Timing
+from examples.converge.my_learners import QLearner, best_next
+from harness import RULES, Experiment, Learner, Runs, Timing, custom_rule
+from harness.rules import Tag
 
 PROBLEMS = {
     "lake8": ("FrozenLake-v1", {"map_name": "8x8"}),
@@ -60,9 +62,20 @@ def tutorial(name, options, steps=10_000):
 def engine(name, mdp, learner, timing=None):
     """Moves a second, once warm: the compiled engine on all cores, SimPy on one."""
     seeds, steps, warm = (8, 2_500_000, 37_500_000) if name == "compiled" else (1, 40_000, 1)
-    runs = Runs(Experiment(mdp, learner, GAMMA, timing=timing), seeds=seeds, engine=name, returns=False)
+    experiment = Experiment(mdp, learner, GAMMA, timing=timing)
+    runs = Runs(experiment, seeds=seeds, engine=name, returns=False)
+    runs.prepare(warm)
+    if experiment.rule.tags & {Tag.TRACES, Tag.PLANNING}:  # each step writes many entries
+        steps, warm = steps // 10, warm // 10
     runs.advance(warm)
     return rate(lambda: runs.advance(steps), seeds * steps * (timing.cycle if timing else 1))
+
+
+def agents(mdp, learner, workers):
+    """Steps a second, once the worker processes have started."""
+    runs = Runs(Experiment(mdp, learner, GAMMA), seeds=8, workers=workers, returns=False)
+    runs.advance(100_000)
+    return rate(lambda: runs.advance(25_000), 8 * 25_000, repeats=5)
 
 
 def command(mdp):
@@ -128,6 +141,14 @@ def main(arguments=()):
     for label, learner in learners.items():
         chosen = worlds if label in ("q-learning", "sarsa") else worlds[:3]
         row(label, [engine("compiled", mdp, learner) for mdp in chosen], baseline)
+
+    rule = Learner(custom_rule(best_next, like="q-learning"), alpha=ALPHA)
+    row("q-learning, as a user's plain rule", [engine("compiled", mdp, rule) for mdp in worlds[:3]], baseline)
+
+    heading("a user's agent class")
+    agent = Learner("q-learning", alpha=ALPHA, agent=QLearner)
+    row("one core", [agents(mdp, agent, 1) for mdp in worlds[:3]])
+    row("all cores", [agents(mdp, agent, None) for mdp in worlds[:3]])
 
     heading("SimPy, one core")
     baseline = row("tutorial loop", [tutorial(*problem) for problem in PROBLEMS.values()])

@@ -16,6 +16,7 @@ from harness.experiment import Experiment
 from harness.rules import RULES
 from harness.schedules import Schedule
 from harness.timing import Timing, option_for
+from tdcheck_host import inside
 
 
 class Described(str):
@@ -23,11 +24,11 @@ class Described(str):
 
 
 def relative(reference: str) -> str:
-    """A path, or FILE:NAME, as seen from the working folder, so that a shared result shows no home folder."""
+    """A path, or FILE:NAME, as seen from the working folder, and not from a host's copy of it."""
     if not Path(reference).is_absolute():
         return reference
     try:
-        return os.path.relpath(reference)
+        return os.path.relpath(inside.original_of(reference), inside.original_of(Path.cwd()))
     except ValueError:  # it is on another drive
         return Path(reference).name
 

@@ -2,8 +2,8 @@ from .custom import custom_rule as custom_rule
 from .episodes import Episodes as Episodes
 from .episodes import run_episodes as run_episodes
 from .experiment import Experiment as Experiment
-from .experiment import Learner as Learner
 from .export import export_trace as export_trace
+from .learner import Learner as Learner
 from .orders import ORDERS as ORDERS
 from .policies import POLICIES as POLICIES
 from .protocol import Agent as Agent

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from harness.assembly import Logging
 from harness.experiment import Experiment
-from harness.runs import MAX_CELLS, Engine, Result, Runs, engine_for, seed_count
+from harness.runs import MAX_ENTRIES, Engine, Result, Runs, engine_for, seed_count
 from mdps.arrays import Floats, Ints
 from mdps.errors import InputError, require_count
 from mdps.wording import counted
 
+MAX_ROWS = MAX_ENTRIES // 5  # seeds × episodes; a row is the size of about five entries
 MAX_EPISODE_STEPS = 10_000_000  # with no time limit, a longer episode is taken never to end
 LONGEST_STAGE = 1_000_000  # steps between looks at how far each seed has got
 
@@ -55,8 +56,8 @@ def run_episodes(
     Errors are measured against `exact`, a table shaped like the learner's with NaN where it is not judged.
     """
     episodes, count = require_count("episodes", episodes), seed_count(seeds)
-    if count * episodes > MAX_CELLS // 6:  # each has six numbers
-        raise InputError(f"seeds × episodes is {count * episodes:,}, over the limit of {MAX_CELLS // 6:,}")
+    if count * episodes > MAX_ROWS:
+        raise InputError(f"seeds × episodes is {count * episodes:,}, over the limit of {MAX_ROWS:,}")
     if experiment.time_limit is None and not experiment.mdp.terminated.any():
         raise InputError(f"no episode of {experiment.mdp.name} ever ends; give a time limit")
     logging = Logging(episodes, _judged(experiment, exact))

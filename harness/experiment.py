@@ -1,84 +1,28 @@
-"""A learner's settings, and an experiment: a learner on an MDP, in an order, with a timing."""
+"""An experiment: a learner on an MDP, in an order, with a timing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 import mdps
+from harness.learner import Learner as Learner
+from harness.learner import parameter_values
 from harness.orders import MAX_LAG, Order, Phase, as_order
 from harness.policies import EpsilonGreedy, Fixed, Policy, PolicyLike, Softmax, as_policy
-from harness.protocol import AgentFactory
-from harness.rules import RULES, Aim, Rule, Tag, learners_with
-from harness.schedules import Schedule, ScheduleLike, as_schedule
+from harness.rules import RULES, Aim, Rule, Tag
+from harness.schedules import Schedule, as_schedule
 from harness.timing import DURATIONS, Timing
 from mdps.arrays import Bools, Floats
 from mdps.durations import reaction_chances
 from mdps.errors import InputError, look_up, require_count, require_fraction, unknown
 from mdps.model import MDP
 
-DEFAULT_ALPHA = "n^-0.7"
-DEFAULT_USER_ALPHA = 0.1
+DEFAULT_ALPHA = "n^-0.7"  # meets the Robbins-Monro conditions, and forgets its start far sooner than 1/n
+DEFAULT_USER_ALPHA = 0.1  # an agent is told a number, which it may never decay
 DEFAULT_TIME_LIMIT = 1000  # for a learner that waits for episodes to end
-
-
-@dataclass(frozen=True, eq=False, init=False)
-class Learner:
-    """A rule and its settings. Those left out take the rule's defaults.
-
-    The rule's own parameters are keywords too, as in `Learner("td-lambda", lambda_=0.9)`.
-    """
-
-    rule: str | Rule
-    alpha: ScheduleLike | None
-    epsilon: ScheduleLike | None
-    """Short for `behavior="epsilon-greedy:E"`."""
-    policy: PolicyLike | None
-    """π, whose values are learned."""
-    behavior: PolicyLike | None
-    """μ, which picks the actions."""
-    init: ArrayLike
-    random_starts: bool | None
-    """Begin each episode in any state that can be reached. None is no, but leaves `converge` free to."""
-    agent: AgentFactory | None
-    """Your own agent, run in place of the built-in one. `rule` says what it is meant to be."""
-    parameters: Mapping[str, Any]
-    """Those of the rule's own that were given."""
-
-    def __init__(
-        self,
-        rule: str | Rule,
-        *,
-        alpha: ScheduleLike | None = None,
-        epsilon: ScheduleLike | None = None,
-        policy: PolicyLike | None = None,
-        behavior: PolicyLike | None = None,
-        init: ArrayLike = 0.0,
-        random_starts: bool | None = None,
-        agent: AgentFactory | None = None,
-        parameters: Mapping[str, Any] | None = None,
-        **named: Any,
-    ) -> None:
-        given = {name.rstrip("_"): value for name, value in {**(parameters or {}), **named}.items()}
-        vars(self).update(
-            rule=rule,
-            alpha=alpha,
-            epsilon=epsilon,
-            policy=policy,
-            behavior=behavior,
-            init=init,
-            random_starts=random_starts,
-            agent=agent,
-            parameters={name: value for name, value in given.items() if value is not None},
-        )
-
-    @property
-    def fused(self) -> bool:
-        """Whether its agent learns and picks the next action in one call, and so must be updated first."""
-        return bool(getattr(self.agent, "fused", False))
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -124,7 +68,11 @@ class Experiment:
         )
         if rule.episodic and learner.agent is None:
             keep(order=replace(self.order, lag=None))
-        keep(given_order=order, given_time_limit=time_limit, parameters=_parameters(rule, learner.parameters))
+        keep(
+            given_order=order,
+            given_time_limit=time_limit,
+            parameters=parameter_values(rule, learner.parameters),
+        )
         alpha = DEFAULT_USER_ALPHA if learner.agent else DEFAULT_ALPHA
         keep(alpha=as_schedule(alpha if learner.alpha is None else learner.alpha, "alpha", zero=False))
         self._check_timing()
@@ -371,15 +319,3 @@ class Experiment:
             )
         if self.init.any() or self.timing.sync > 1:
             raise InputError("your own agent keeps its own table, so init and sync do not apply")
-
-
-def _parameters(rule: Rule, given: Mapping[str, Any]) -> dict[str, Any]:
-    own = {parameter.name: parameter for parameter in rule.parameters}
-    for name, value in given.items():
-        if name in own:
-            continue
-        if not (others := learners_with(name)):
-            raise unknown("setting", name, [*own, *(setting.name for setting in fields(Learner))])
-        if value is not False:  # a flag that is off asks for nothing
-            raise InputError(f"{name} does not apply to {rule.name}; it is for {', '.join(others)}")
-    return {name: parameter.checked(given.get(name, parameter.default)) for name, parameter in own.items()}

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from mdps.errors import InputError, require_count, unknown
 
-MAX_LAG = 1_000_000
+MAX_LAG = 1_000_000  # steps; the compiled engine sets aside room for each
 
 
 class Phase(StrEnum):

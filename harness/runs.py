@@ -13,7 +13,7 @@ from harness.assembly import Logging
 from harness.core.draws import stream_keys
 from harness.custom import UserRule
 from harness.experiment import Experiment
-from harness.processes import cores as cores
+from harness.processes import cores
 from harness.trace import Trace
 from mdps.arrays import Floats, Ints
 from mdps.errors import InputError, require_count, unknown
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 
 Engine: TypeAlias = Literal["auto", "simpy", "compiled"]
 
-MAX_SEEDS = 100_000
-MAX_CELLS = 100_000_000  # table entries and held-back steps, over all seeds
-MAX_TRACED_STEPS = 2_000_000
+MAX_SEEDS = 100_000  # twice the 50,000 runs of Sutton and Barto's figure 6.3
+MAX_ENTRIES = 100_000_000  # of tables and of held-back steps, over all seeds: a few gigabytes
+MAX_TRACED_STEPS = 2_000_000  # each makes about seven events
 MAX_COMPILED_REACTION = 50_000  # ticks; compiled code keeps a place for each, where an action may land
 MAX_COMPILED_QUEUE = 10_000  # steps; compiled code must set the whole queue aside for every seed
 WORTH_COMPILING = 200_000  # steps; SimPy is through fewer before Numba has loaded
@@ -125,8 +125,10 @@ class Runs:
         require_count("seed", seed, 0, 2**64)
         workers = cores() if workers is None else require_count("workers", workers, 1, 1024)
         held = experiment.lag + experiment.parameters.get("n", 0)
-        if (cells := count * (experiment.entries.size + held)) > MAX_CELLS:
-            raise InputError(f"{count} seeds need {cells:,} table entries, over the limit of {MAX_CELLS:,}")
+        if (entries := count * (experiment.entries.size + held)) > MAX_ENTRIES:
+            raise InputError(
+                f"{count} seeds need {entries:,} table entries, over the limit of {MAX_ENTRIES:,}"
+            )
         engine = require_engine(experiment, engine, trace)
 
         self.experiment, self.seeds, self.steps, self._returns = experiment, count, 0, returns

@@ -9,7 +9,8 @@ from typing import TypeAlias
 from mdps.errors import InputError
 
 CLOCKS = ("n", "t", "episode")
-GLIE = "5/sqrt(n)"
+GLIE = "5/sqrt(n)"  # with 1/n, correct SARSA misses q* even on small problems
+LONGEST_TEXT = 200  # characters; keeps the parser's work small
 _EXAMPLES = "0.1, n^-0.8, 100/(100+n), 5/sqrt(n), max(0.05, 0.99^episode) or max(0.1, 1-t/10000)"
 
 
@@ -62,7 +63,7 @@ def as_schedule(value: ScheduleLike, name: str, *, ceiling: float = 1.0, zero: b
         raise InputError(f"{name} must be a number or a schedule such as {_EXAMPLES}, not {value!r}")
     text = str(value).strip()
     try:
-        if len(text) > 200:
+        if len(text) > LONGEST_TEXT:
             raise ValueError
         source = GLIE if text.lower() == "glie" else text.lower().replace("^", "**")
         found = _term(ast.parse(source, mode="eval").body)

@@ -10,7 +10,6 @@ import numpy as np
 from harness.core.arrays import Reals, Shape, own
 from harness.core.draws import Stream, below
 from harness.core.rates import Clock, Rate
-from harness.core.steps import NO_ACTION as NO_ACTION
 from harness.core.steps import Step
 from harness.core.tables import Table
 from harness.tags import Tag
@@ -122,9 +121,6 @@ class OneStep:
     def finish(self) -> None:
         """An episode is over."""
         self.updates.episode[0] += 1
-
-
-ActionValues = OneStep
 
 
 @dataclass(slots=True)

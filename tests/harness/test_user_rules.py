@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from harness import Experiment, Learner, custom_rule, run, why_simpy
+from harness.custom import learner_named
 from mdps import InputError
 
 SHARPNESS = 2.0
@@ -131,3 +132,9 @@ def test_a_read_out_of_bounds_is_an_error_however_late_it_comes():
     for engine in ("compiled", "simpy"):
         with pytest.raises(InputError, match="your rule raised IndexError"):
             run(made, 200_000, seeds=4, engine=engine, workers=2 if engine == "compiled" else 1)
+
+
+def test_the_target_of_a_record_is_not_mistaken_for_a_plain_rule(tmp_path):
+    (tmp_path / "mine.py").write_text("def target(agent, r, g, s, a):\n    return r + g * agent.max_q(s)\n")
+    with pytest.raises(InputError, match=r"takes an agent.*reads q\[state\]\[action\]"):
+        learner_named(f"{tmp_path / 'mine.py'}:target", "q-learning")

@@ -14,12 +14,13 @@ from harness.core.steps import Step, StepDeque
 from harness.core.tables import Table, WatchedTable
 from harness.core.tallies import EpisodeLog, Tally
 from harness.core.worlds import World
-from harness.custom import GlobalDraws, UserAgent
+from harness.custom import GlobalDraws
 from harness.engines.lanes import UntilLogged, lane_of
 from harness.engines.lists import on_lists
 from harness.engines.simpy.loop import Loop
 from harness.experiment import Experiment
 from harness.trace import Event
+from harness.user_agents import UserAgent
 from mdps.arrays import Floats, Ints
 
 SLICE_STEPS = 50_000  # between reports of progress: about a tenth of a second
@@ -64,11 +65,14 @@ class _Seed:
         if trace:
             watched = self.agent if own.parts is None else self.agent.table
             watched.on_write = loop.record_write
-        self._step = (UntilLogged(loop, tally) if isinstance(tally, EpisodeLog) else loop).step
+        self._loop = UntilLogged(loop, tally) if isinstance(tally, EpisodeLog) else loop
 
     def advance(self, steps: int) -> None:
-        step = self._step
         with self.global_draws:
+            if isinstance(self._loop, Loop):
+                self._loop.advance(steps)
+                return
+            step = self._loop.step
             for _ in range(steps):
                 step()
 
@@ -87,7 +91,7 @@ class SimPyEngine:
         self, experiment: Experiment, keys: Ints, trace: bool, tallies: bool, logging: Logging | None
     ) -> None:
         parts = None if experiment.learner.agent else assemble(experiment)
-        available = [] if parts else experiment.seen.available
+        available: Any = [] if parts else experiment.seen.available
         allowed = [frozenset(np.flatnonzero(row).tolist()) for row in available]
         prototype = _Prototype(parts, world_of(experiment), tally_of(parts, logging), allowed)
         shared: dict[int, Any] = {}

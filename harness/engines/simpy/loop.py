@@ -22,7 +22,7 @@ from mdps.errors import InputError
 
 
 class Loop:
-    """It is advanced one of the agent's steps at a time; where it pauses changes nothing."""
+    """It can be advanced again and again; where it pauses changes nothing."""
 
     def __init__(
         self, experiment: Experiment, parts: Parts, world: World, tally: Tally,
@@ -55,9 +55,12 @@ class Loop:
         env.process(self._agent())
 
     def step(self) -> None:
-        before = self.steps
-        while self.steps == before:
-            self.env.step()
+        self.advance(1)
+
+    def advance(self, steps: int) -> None:
+        goal, next_event = self.steps + steps, self.env.step
+        while self.steps < goal:
+            next_event()
 
     def _agent(self) -> Process:
         env, world, tally, experiment, record = self.env, self.world, self.tally, self.experiment, self.record
