@@ -38,7 +38,9 @@ HEADROOM = 5  # A scale is at most this many times the values that it is for, so
 OUTSIZED = 10  # An entry this many times the problem's scale is judged by its own size.
 FAR_APART = 100  # Of two scales this far apart, the error allowed in the larger hides the smaller.
 DISTINCT = 1e-6  # of an entry's value: a rival this far off is another limit, and not the solver's rounding
-DISTINCT_IN_A_RUN = 0.002  # of its scale: no affordable run shows less, though a check of the updates does
+# Once a check of the updates has excluded every rival, a run is not made far longer to exclude near ones.
+# These are shares of an entry's scale. With γ near 1 and short episodes, a wrong discount is always near.
+NEAREST_POLICY, NEAREST_MISTAKE = 0.002, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +107,18 @@ def goal_of(
     """
     judged = judged_entries(experiment) if judged is None else judged
     scale, scales = scales_of(experiment.seen, limit, judged)
-    if updates_checked:
-        alike = DISTINCT_IN_A_RUN * scales[judged]
-    else:
-        alike = DISTINCT * (abs(limit.values[judged]) + smallest_reward(experiment.seen))
+    rounding = DISTINCT * (abs(limit.values[judged]) + smallest_reward(experiment.seen))
     gaps: dict[Rival, float] = {}  # the largest, as a share of its entry's scale
-    for name, values in dict(_rival_limits(experiment, limit, judged)).items():
-        distance = abs(values - limit.values)[judged]
-        if (distance > alike).any():
-            gaps[Rival(name, float(distance.max()), values)] = float((distance / scales[judged]).max())
+    for others, nearest in (
+        (_other_policies(experiment, judged), NEAREST_POLICY),
+        (_mistakes(experiment, limit, judged), NEAREST_MISTAKE),
+    ):
+        alike = nearest * scales[judged] if updates_checked else rounding
+        for other in others:
+            distance = abs(other.values - limit.values)[judged]
+            if (distance > alike).any():
+                rival = Rival(other.name, float(distance.max()), other.values)
+                gaps[rival] = float((distance / scales[judged]).max())
     if tolerance is not None:
         return Goal(limit, judged, tuple(gaps), scale, scales, tolerance, np.full(judged.shape, tolerance))
     if share is None:
@@ -123,29 +128,37 @@ def goal_of(
     return Goal(limit, judged, tuple(gaps), scale, scales, share * scale, share * scales)
 
 
-def _rival_limits(experiment: Experiment, limit: Limit, judged: Bools) -> Iterator[tuple[str, Floats]]:
-    """The values of the other policies at hand, of the right one wrongly discounted, and of no learning."""
-    gamma, target = experiment.discount, target_policy(experiment)
-    reached = np.asarray(judged.reshape(len(judged), -1).any(axis=1))
-    mdp = paid_only_in(experiment.seen, reached)
-    others: list[tuple[Policy | None, float, str, str]] = []  # policy, discount, symbol, mistake
+def _other_policies(experiment: Experiment, judged: Bools) -> Iterator[Limit]:
+    """The values of the best policy and of the behavior, if the learner is to learn another's."""
+    gamma, target, behavior = experiment.discount, target_policy(experiment), experiment.behavior
     if final_epsilon(target) != 0:
-        others.append((None, gamma, "", ""))
-    if experiment.behavior is not target:
-        others.append((experiment.behavior, gamma, "μ", ""))
+        yield from _if_finite(experiment, judged, None, gamma)
+    if behavior is not target and final_epsilon(behavior) != 0:
+        yield from _if_finite(experiment, judged, behavior, gamma, "μ")
+
+
+def _mistakes(experiment: Experiment, limit: Limit, judged: Bools) -> Iterator[Limit]:
+    """The values of the right policy with the wrong discount, and the table of no learning."""
+    gamma, target = experiment.discount, target_policy(experiment)
     for mistake, discount in ("no discount", 1.0), ("γ²", gamma**2):
         if discount != gamma:
-            others.append((target, discount, "π", f" with {mistake}"))
-    for policy, discount, symbol, mistake in others:
-        with suppress(InputError):  # Its values are infinite, so it has no fixed point to be mistaken for.
-            if other := values_of(experiment, policy, discount, symbol, mdp):
-                yield other.name + mistake, other.values
-
-    rewards = mean_rewards(mdp)
+            for other in _if_finite(experiment, judged, target, discount):
+                yield Limit(f"{limit.name} with {mistake}", other.values)
+    rewards = mean_rewards(experiment.seen)
     if isinstance(target, Fixed) and experiment.rule.learns_v:
         rewards = state_values(rewards, target.probabilities)
-    yield f"{limit.name} with no bootstrap", rewards
-    yield "the initial table", experiment.init
+    yield Limit(f"{limit.name} with no bootstrap", rewards)
+    yield Limit("the initial table", experiment.init)
+
+
+def _if_finite(
+    experiment: Experiment, judged: Bools, policy: Policy | None, gamma: float, symbol: str = "π"
+) -> Iterator[Limit]:
+    """A policy's values. If they are infinite, there is no fixed point to be mistaken for the right one."""
+    reached = np.asarray(judged.reshape(len(judged), -1).any(axis=1))
+    with suppress(InputError):
+        if values := values_of(experiment, policy, gamma, symbol, paid_only_in(experiment.seen, reached)):
+            yield values
 
 
 def scales_of(mdp: MDP, limit: Limit, judged: Bools) -> tuple[float, Floats]:

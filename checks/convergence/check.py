@@ -98,7 +98,8 @@ def converge(
         trial.experiment = experiment.changed(alpha=trial.quickest_alpha(seeds, budget))
     course = trial.run(steps, seeds, budget)
     if result.verdict is not Verdict.FAIL:
-        verdict, summary, notes = verdict_of(trial, course, Advice(options, steps is not None))
+        advice = Advice(options, course.runs.steps, out_of_budget=course.runs.steps == trial.longest)
+        verdict, summary, notes = verdict_of(trial, course, advice)
         result = replace(result, verdict=verdict, summary=summary, notes=notes)
     if engine == "auto" and experiment.learner.agent is None and (reason := why_simpy(experiment)):
         slower = Note("not-compiled", f"It ran in SimPy, which is far slower, because {reason}.")

@@ -26,11 +26,12 @@ class Advice:
     """Words remedies, leaving out those that need an option that the caller's command lacks."""
 
     options: Collection[str] | None
-    steps_given: bool
+    steps: int
+    out_of_budget: bool
 
     @property
     def longer(self) -> str:
-        return "raise --steps" if self.steps_given else "raise --budget"
+        return "raise --budget" if self.out_of_budget else f"raise --steps above {self.steps:,}"
 
     def __call__(self, *remedies: str) -> str:
         """A sentence with a space before it, or nothing."""

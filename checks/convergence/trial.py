@@ -17,7 +17,9 @@ BUDGET = {"compiled": 6_000_000_000, "simpy": 12_000_000}  # moves over all seed
 PILOTS = range(MAX_SEEDS, MAX_SEEDS + 8)  # run numbers that are never judged
 PILOT_SHARE = 0.85  # of the tolerance, as the worst of many seeds is further out than the worst of a few
 FIRST_STEPS = 1000
-LOOKS = 3  # at the judged seeds, each after twice the steps; they share the risk
+# The judged seeds are looked at after these multiples of the pilots' steps, and the looks share the risk.
+# The last is long, in case the pilots were lucky.
+LOOKS = 1, 2, 8
 
 # A wrong learner can pass through the limit on its way elsewhere, so a few seeds are run further.
 SCOUTS, SCOUTING = PILOTS[:2], 8
@@ -41,6 +43,8 @@ class Trial:
     risk: float
     progress: Progress | None
     looks: int = 1
+    longest: int | None = None
+    """The most steps that the budget allows a seed, if their number was left open."""
     stalled: bool = False
     """Whether a constant α left the pilots standing outside the tolerance."""
     _pilots: Course | None = field(default=None, init=False)
@@ -94,30 +98,32 @@ class Trial:
             return course
 
         count, longest = self._size(seeds, budget)
-        self.looks = max(1, sum(count >= seeds_needed(self.risk / looks) for looks in range(1, LOOKS + 1)))
+        self.longest = longest
+        self.looks = max(
+            1, sum(count >= seeds_needed(self.risk / looks) for looks in range(1, len(LOOKS) + 1))
+        )
         pilots = self._piloted(longest)
         if seeds is None and not self._settled(pilots, 1.0):
             return pilots
-        course, steps = self._course(self.experiment, count, self.engine, "judging"), pilots.runs.steps
-        for _ in range(self.looks):
-            course.extend(steps)
-            if steps == longest or self.passes(course) or self.rival_reached(course):
+        course = self._course(self.experiment, count, self.engine, "judging")
+        for multiple in LOOKS[: self.looks]:
+            course.extend(_affordable(multiple * pilots.runs.steps, longest))
+            if course.runs.steps == longest or self.passes(course) or self.rival_reached(course):
                 break
-            steps = _doubled(steps, longest)
         return course
 
     def quickest_alpha(self, seeds: int | None, budget: int | None) -> float:
         """The constant α with which the built-in learner gets there soonest, or else nearest."""
         _, longest = self._size(seeds, budget)
         twins = {alpha: self._twin(self.experiment.changed(alpha=alpha), "auto") for alpha in STEP_SIZES}
-        steps = min(FIRST_STEPS, longest)
+        steps = _affordable(FIRST_STEPS, longest)
         while True:
             for twin in twins.values():
                 twin.extend(steps)
             best = min(twins, key=lambda alpha: self._shortfall(twins[alpha]))
             if steps == longest or self.arrived(twins[best], PILOT_SHARE).all():
                 return best
-            steps = _doubled(steps, longest)
+            steps = _affordable(2 * steps, longest)
 
     def _shortfall(self, course: Course) -> tuple[int, float]:
         """Sorts the nearer course first: by the seeds that miss, and then by the error of their values."""
@@ -127,7 +133,7 @@ class Trial:
 
     def _size(self, seeds: int | None, budget: int | None) -> tuple[int, int]:
         """How many seeds are judged, and the most steps that each may take."""
-        count = seeds or seeds_needed(self.risk / LOOKS)
+        count = seeds or seeds_needed(self.risk / len(LOOKS))
         moves = BUDGET[require_engine(self.experiment, self.engine)] // (self.experiment.timing.cycle or 1)
         return count, max(1, (budget or moves) // count)
 
@@ -175,7 +181,7 @@ class Trial:
     def _piloted(self, longest: int) -> Course:
         """Run until the pilots get there, stand still elsewhere, diverge, or use up the budget."""
         pilots = self._pilots = self._course(self.experiment, PILOTS, self.engine, "finding the length")
-        pilots.extend(min(FIRST_STEPS, longest))
+        pilots.extend(_affordable(FIRST_STEPS, longest))
         earlier = None
         while pilots.runs.steps < longest and not pilots.diverged.all():
             if self._settled(pilots, PILOT_SHARE):
@@ -184,7 +190,7 @@ class Trial:
                 self.stalled = True
                 break
             earlier = pilots.centre[0]
-            pilots.extend(_doubled(pilots.runs.steps, longest))
+            pilots.extend(_affordable(2 * pilots.runs.steps, longest))
         return pilots
 
     def _stands_still(self, pilots: Course, earlier_centre: Floats) -> bool:
@@ -200,6 +206,6 @@ class Trial:
         return bool(off_centre or too_wide)
 
 
-def _doubled(steps: int, longest: int) -> int:
-    """Twice as many, or the most allowed if doubling would leave only a small last stage."""
-    return 2 * steps if 4 * steps <= longest else longest
+def _affordable(steps: int, longest: int) -> int:
+    """That many steps, or the most allowed if the run could not then be doubled once more."""
+    return steps if 2 * steps <= longest else longest
