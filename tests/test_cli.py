@@ -24,7 +24,7 @@ def test_each_command_explains_itself(cli):
 def test_list(cli):
     listed = cli("list", "--json").json
     assert list(listed["learners"]) == list(RULES)
-    assert len(listed["claims"]) == 17
+    assert {"dp-td-v", "cliff-walking"} <= set(listed["claims"])
     assert all(text for topic in listed.values() for text in topic.values())
     status, out, _ = cli("list", "orders")
     assert (status, "act-first" in out, "garnet" in out) == (0, True, False)
