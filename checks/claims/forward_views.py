@@ -59,7 +59,8 @@ def lessons(learner: Learner, seed: int, *, order: str = "textbook", truncated: 
 
 
 def _episode(mdp: MDP, rng: np.random.Generator, may_truncate: bool) -> Episode:
-    state, action, episode = int(rng.choice(mdp.n_states, p=mdp.start)), int(rng.integers(mdp.n_actions)), []
+    state, action = int(rng.choice(mdp.n_states, p=mdp.start)), int(rng.integers(mdp.n_actions))
+    episode: Episode = []
     while True:
         outcomes = mdp.outcomes(state, action)
         chosen = rng.choice(len(outcomes), p=[probability for probability, *_ in outcomes])

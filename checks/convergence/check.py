@@ -23,7 +23,7 @@ from checks.tolerance import goal_of
 from checks.updates import check_updates, fixed_rivals
 from checks.verdicts import Note, Progress, Verdict
 from harness.experiment import Experiment
-from harness.runs import MAX_SEEDS, Engine, require_engine, why_simpy
+from harness.runs import MAX_SEEDS, WORTH_COMPILING, Engine, require_engine, why_simpy
 from mdps.errors import InputError, require_count, unknown
 
 MOST_STEPS, MOST_BUDGET = 10**15, 10**18  # so that no count overflows 64 bits
@@ -52,7 +52,8 @@ def converge(
     are the command-line options that advice may name; by default, all of `tdcheck converge`.
     """
     _require_valid(experiment, steps, seeds, seed, budget, criterion, table, tolerance, risk)
-    require_engine(experiment, engine)
+    if engine != "auto":  # To settle "auto" would compile a rule that may be refuted without a run.
+        require_engine(experiment, engine)
     asked: dict[str, object] = {
         "steps": steps,
         "seeds": seeds,
@@ -101,7 +102,8 @@ def converge(
         advice = Advice(options, course.runs.steps, out_of_budget=course.runs.steps == trial.longest)
         verdict, summary, notes = verdict_of(trial, course, advice)
         result = replace(result, verdict=verdict, summary=summary, notes=notes)
-    if engine == "auto" and experiment.learner.agent is None and (reason := why_simpy(experiment)):
+    long = steps is None or steps * course.runs.seeds >= WORTH_COMPILING
+    if long and engine == "auto" and not experiment.learner.agent and (reason := why_simpy(experiment)):
         slower = Note("not-compiled", f"It ran in SimPy, which is far slower, because {reason}.")
         result = replace(result, notes=(*result.notes, slower))
     return _described(_with_evidence(result, trial, course), given, asked)

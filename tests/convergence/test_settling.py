@@ -46,7 +46,7 @@ def test_a_rule_that_cannot_be_compiled_is_told_why():
     def drawing(q, reward, discount, next_state, next_action):
         return reward + discount * random.choice([max(q[next_state])])
 
-    result = converge(Experiment(DETOUR, Learner(custom_rule(drawing, like="q-learning")), 0.5), steps=10)
+    result = converge(Experiment(DETOUR, Learner(custom_rule(drawing, like="q-learning")), 0.5), budget=550)
     assert "random.choice" in result.notes[-1].message
 
 
