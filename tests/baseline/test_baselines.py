@@ -46,6 +46,7 @@ def saved(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_scores_match_a_closed_form(tmp_path):
     # One step that pays 3 and ends: after n updates, the error is 3 (1 - α)^n.
     mdp = mdps.MDP.from_outcomes([0], [0], [1], [1], [3], states=2, actions=1)
@@ -84,6 +85,7 @@ def test_a_test_never_passes_without_evidence(tmp_path, saved):
         assert_no_slower(LEARNER.changed(epsilon=0.31, alpha=0.099), saved, margin=0.001)
 
 
+@pytest.mark.slow
 def test_a_rule_of_your_own_is_compared_with_the_built_in_one(tmp_path):
     def same(q, reward, discount, next_state, next_action):
         return reward + discount * max(q[next_state])
@@ -100,6 +102,7 @@ def test_a_rule_of_your_own_is_compared_with_the_built_in_one(tmp_path):
     assert (result.verdict, result.current.diverged) == ("fail", 44)
 
 
+@pytest.mark.slow
 def test_the_command_line_catches_an_agent_that_drops_updates(cli, tmp_path):
     script, path = tmp_path / "agent.py", tmp_path / "b.json"
     options = path, "random-walk", "--gamma", 1, "--agent", f"{script}:Agent", "--as", "td0-v"

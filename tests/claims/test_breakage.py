@@ -105,6 +105,7 @@ def test_the_words_and_the_exit_status_follow_the_run(monkeypatch, cli):
     assert claim["evidence"][0]["comparison"]["parting"]["kind"] == "write"
 
 
+@pytest.mark.slow
 def test_engines_that_disagree_show_nothing(monkeypatch):
     values = CompiledEngine.values
     monkeypatch.setattr(CompiledEngine, "values", lambda self: np.nextafter(values(self), np.inf))

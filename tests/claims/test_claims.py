@@ -47,6 +47,7 @@ def test_every_claim_is_established():
         assert states[parting.number - 1] == states[parting.number - 1 - back]
 
 
+@pytest.mark.slow
 def test_replay_commands_repeat_the_run(cli):
     document = cli("claims", "DP_TD_MAX", "dp-td-max", "--seed", 3, "--json").json
     (claim,) = document["claims"]

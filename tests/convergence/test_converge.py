@@ -68,6 +68,7 @@ def test_q_learning_on_the_cliff_passes_with_no_other_option_and_its_command_rep
     assert cli(*shlex.split(first.json["replay"])[1:], "--json").json == first.json
 
 
+@pytest.mark.slow
 def test_sarsa_passes_against_its_own_limit_with_a_tolerance_that_excludes_q_star(cli):
     result = cli("converge", "garnet", "--agent", "sarsa", "--gamma", 0.8, "--json").json
     assert (result["verdict"], result["limit"]) == ("pass", "q_ε")
@@ -96,6 +97,7 @@ def test_a_table_that_starts_at_the_limit_does_not_pass_untouched():
     assert converge(Experiment(FORK, learner, 0.9), steps=1).verdict is Verdict.INCONCLUSIVE
 
 
+@pytest.mark.slow
 def test_a_wrong_rule_fails_and_the_rival_is_named():
     right, wrong = (
         converge(Experiment(FORK, Learner(custom_rule(rule, like="q-learning"), behavior="uniform"), 0.9))
@@ -124,6 +126,7 @@ class Averager(QLearner):
         super().update(step._replace(reward=step.reward + self.setup.gamma * future, terminated=True))
 
 
+@pytest.mark.slow
 def test_an_agent_fails_only_by_reaching_a_rival():
     right, wrong = (
         converge(Experiment(FORK, Learner("q-learning", agent=a), 0.9)) for a in (QLearner, Averager)
@@ -137,6 +140,7 @@ class Sluggish(QLearner):
         super().__init__(replace(setup, alpha=0.02))
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_only_passing_a_rival_on_its_way_is_not_accused():
     # One state, where action 1 pays 1. The table climbs to q* = (9, 10) past the values of acting at random.
     mdp = MDP.from_outcomes(0, [0, 1], 0, 1.0, [0.0, 1.0], states=1, actions=2)
@@ -218,6 +222,7 @@ class Myopic(QLearner):
         super().update(step._replace(terminated=True))
 
 
+@pytest.mark.slow
 def test_a_huge_penalty_does_not_loosen_the_tolerance():
     # As FORK, with a third action that is forbidden by its price.
     rewards, ends = [0, 0, -1e6, 0, 1, -1e6], [False, False, True, True, True, True]
@@ -235,6 +240,7 @@ def test_a_rare_prize_does_not_let_an_unmoved_table_pass():
     assert not converge(Experiment(lottery, Learner("q-learning", alpha=1e-12), 0.9), steps=100)
 
 
+@pytest.mark.slow
 def test_an_agent_that_prints_does_not_spoil_json(cli, tmp_path):
     text = "class Loud(QLearner):\n    def update(self, step):\n        print('hello')\n"
     (tmp_path / "loud.py").write_text(f"from examples.converge.my_learners import QLearner\n{text}")

@@ -90,6 +90,7 @@ class OnlyPenalties(QLearner):
             super().update(step)
 
 
+@pytest.mark.slow
 def test_an_agent_must_learn_the_small_values_too(penalty_map, no_replay):
     right, wrong = (
         converge(Experiment(penalty_map, Learner("q-learning", agent=a), 0.9), budget=55 * 4000)
@@ -123,6 +124,7 @@ def test_an_agent_that_grows_through_the_fixed_point_does_not_pass(no_replay):
     assert [note.name for note in result.notes] == ["passing-by"]
 
 
+@pytest.mark.slow
 def test_a_right_agent_that_has_hardly_moved_is_not_taken_for_one_that_never_learns(no_replay):
     class Timid(QLearner):
         def __init__(self, setup):
