@@ -39,7 +39,7 @@ def write_baseline(baseline: Baseline, path: Path, overwrite: bool) -> None:
     document["scores"] = baseline.scores.tolist()
     lines = (f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in document.items())
     with replacing(path) as scratch:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch.parent.mkdir(parents=True, exist_ok=True)
         scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
         require_free(path, overwrite)  # again, as one may have appeared during the run
 

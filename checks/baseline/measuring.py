@@ -14,7 +14,7 @@ from checks.digests import mdp_digest
 from checks.limits import distances, exact_limit
 from checks.repeat import settings_of
 from checks.statistics import RISK, Checkpoint, seeds_needed
-from checks.tolerance import SHARE_OF_SCALE, Goal, goal_of
+from checks.tolerance import HEADROOM, SHARE_OF_SCALE, Goal, goal_of
 from checks.verdicts import Note, Progress
 from harness.experiment import Experiment
 from harness.runs import MAX_SEEDS, Engine, Runs, engine_for
@@ -80,7 +80,10 @@ def moments_of(goal: Goal) -> tuple[float, float]:
 
 def _errors(goal: Goal, yardstick: Yardstick, tables: Floats) -> Floats:
     """[seed]: the root mean square over the reachable entries, in units of their scales."""
-    scales = goal.scales[goal.judged] if yardstick.own_scales else goal.scale
+    scales: Floats | float = goal.scale
+    if yardstick.own_scales:
+        # An outsized entry gets the headroom that the other scales have, or its error would outweigh theirs.
+        scales = np.where(goal.outsized, HEADROOM * goal.scales, goal.scales)[goal.judged]
     with np.errstate(over="ignore"):
         gaps = distances(tables, goal.limit.values, goal.judged) / scales
         return np.asarray(np.fmin(np.sqrt((gaps**2).mean(axis=1)), DIVERGED))

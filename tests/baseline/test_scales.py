@@ -30,10 +30,14 @@ def with_penalty(folder, hole, **learner):
     return Experiment(mdps.load(folder / "penalty.txt"), learner, 0.9)
 
 
-def test_a_huge_penalty_does_not_hide_the_other_values(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("epsilon", "steps", "seeds"), [(0.5, 1000, 44), pytest.param(0.1, 4000, 300, marks=pytest.mark.slow)]
+)
+def test_a_huge_penalty_does_not_hide_the_other_values(epsilon, steps, seeds, tmp_path, monkeypatch):
     monkeypatch.setattr(updates, "_replayed", lambda *_: updates.Updates(Verdict.INCONCLUSIVE))
-    save_baseline(with_penalty(tmp_path, -1e9, agent=QLearner), tmp_path / "b.json", **SMALL)
-    result = check_baseline(with_penalty(tmp_path, -1e9, agent=OnlyPenalties), tmp_path / "b.json")
+    right = with_penalty(tmp_path, -1e9, agent=QLearner).changed(epsilon=epsilon)
+    save_baseline(right, tmp_path / "b.json", steps=steps, seeds=seeds)
+    result = check_baseline(right.changed(agent=OnlyPenalties), tmp_path / "b.json")
     assert (result.verdict, result.summary.startswith("Learning is worse")) == (Verdict.FAIL, True)
 
 
