@@ -1,6 +1,6 @@
 """Run the claims on many seeds: how often each passes, and how near its estimates come to their tolerances.
 
-python benchmarks/claims_calibration.py [COUNT [FIRST_SEED]]
+python -m benchmarks.claims_calibration [COUNT [FIRST_SEED]]
 """
 
 import sys
@@ -10,7 +10,7 @@ from collections import Counter
 from checks.claims import CLAIMS, run_claims
 
 
-def main(count: int = 20, first: int = 1000) -> None:
+def main(count: int = 20, first: int = 2000) -> None:
     run_claims()  # compiles
     print("| claim | pass | inconclusive | fail | largest error / tolerance | CPU seconds a run |")
     print("| --- | --- | --- | --- | --- | --- |")
