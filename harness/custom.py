@@ -68,7 +68,7 @@ class UserRule:
 
 
 def custom_rule(target: UserTarget, *, like: str) -> Rule:
-    """A rule of your own, in plain Python, to be judged against the fixed point of the built-in learner `like`.
+    """A rule of your own, in plain Python, to be judged against the fixed point of the learner `like`.
 
     `target(q, reward, discount, next_state, next_action)` gives the target of a step that did not terminate.
     It may draw random numbers, but must keep no state between calls; for that, write an agent.

@@ -82,7 +82,7 @@ def why_simpy(experiment: Experiment) -> str | None:
     if experiment not in _tried:
         from harness.engines.compiled.engine import why_not_compiled
 
-        _tried[experiment] = why_not_compiled(experiment)
+        _tried[experiment] = why_not_compiled(experiment, experiment.rule.target)
     return _tried[experiment]
 
 

@@ -2,13 +2,16 @@
 
 import math
 import random
+import runpy
 from math import sqrt
 
+import numba
 import numpy as np
 import pytest
 
 from harness import Experiment, Learner, custom_rule, run, why_simpy
 from harness.custom import learner_named
+from harness.engines.compiled.stand_ins import STAND_INS
 from mdps import InputError
 
 SHARPNESS = 2.0
@@ -53,6 +56,12 @@ def with_loops(q, reward, discount, next_state, next_action):
     return reward + discount * min(max(total, -1, q[-1][-1]), sqrt(abs(q[next_state][next_action]) + 1))
 
 
+def with_powers(q, reward, discount, next_state, next_action):
+    mean = sum(q[next_state]) / 3
+    spread = sum((value - mean) ** 2 for value in q[next_state]) ** 0.5
+    return reward + discount**3 * (np.max(q[next_state]) - spread * 2**-next_state) * math.exp(-1)
+
+
 def of_states(v, reward, discount, next_state, next_action):
     return reward + discount * v[next_state]
 
@@ -67,6 +76,7 @@ def experiment(rule, like="q-learning", mdp="garnet:actions=3"):
         (best, "q-learning", "gambler:goal=8"),
         pytest.param((mellow, "q-learning", "gambler:goal=8"), marks=slow),
         pytest.param((with_numpy,), marks=slow),
+        pytest.param((with_powers,), marks=slow),
         pytest.param((with_loops, "sarsa"), marks=slow),
         pytest.param((of_states, "td-lambda"), marks=slow),
     ],
@@ -96,7 +106,7 @@ def counting():
     [
         (lambda q, r, g, s, a: r + g * random.choice(q[s]), "uses random.choice"),
         (lambda q, r, g, s, a: r + g * q[s][np.random.randint(3)], "uses np.random.randint"),
-        (lambda q, r, g, s, a: r + g**2 * max(q[s]), "uses **"),
+        (eval("lambda q, r, g, s, a: r + g**2 * max(q[s])"), "whose source cannot be read"),
         (lambda q, r, g, s, a: r + NARROW * max(q[s]), "uses NARROW"),
         (lambda q, r, g, s, a: r + g * float(np.exp(q[s][0] - 9)), "uses np.exp"),
         (counting(), "changes calls"),
@@ -138,3 +148,43 @@ def test_the_target_of_a_record_is_not_mistaken_for_a_plain_rule(tmp_path):
     (tmp_path / "mine.py").write_text("def target(agent, r, g, s, a):\n    return r + g * agent.max_q(s)\n")
     with pytest.raises(InputError, match=r"takes an agent.*reads q\[state\]\[action\]"):
         learner_named(f"{tmp_path / 'mine.py'}:target", "q-learning")
+
+
+def test_a_file_that_changed_after_it_was_loaded_is_not_compiled_in_its_place(tmp_path):
+    source = "def rule(q, r, g, s, a):\n    return r + g ** {} * max(q[s])\n"
+    (tmp_path / "mine.py").write_text(source.format(1))
+    loaded = runpy.run_path(str(tmp_path / "mine.py"))["rule"]
+    (tmp_path / "mine.py").write_text(source.format(2))
+    assert "source cannot be read" in why_simpy(experiment(loaded))
+
+
+@slow
+def test_the_stand_ins_give_pythons_bits_on_many_rows():
+    """A run forgets an error in the last bit as it learns, so each function is also compared directly."""
+    power, add, numpy_sum, mean, exp, log = (
+        STAND_INS[f] for f in (pow, sum, np.sum, np.mean, math.exp, math.log)
+    )
+
+    @numba.njit
+    def compiled(row):
+        return (
+            power(row[0], 2),
+            power(row[1], 0.5),
+            add(row),
+            numpy_sum(row),
+            mean(row),
+            exp(row[2]),
+            log(row[3]),
+        )
+
+    for row in np.random.default_rng(0).lognormal(0, 1, (20_000, 7)).tolist():
+        python = (
+            row[0] ** 2,
+            row[1] ** 0.5,
+            sum(row),
+            np.sum(row),
+            np.mean(row),
+            math.exp(row[2]),
+            math.log(row[3]),
+        )
+        assert compiled(tuple(row)) == python

@@ -6,6 +6,8 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -29,14 +31,21 @@ TRIAL_STEPS = 2000  # for which a user's rule is run both ways: a hundredth of a
 BRIEF = 20_000  # steps, which take less time than starting a thread
 SLICE_SECONDS = 0.1  # compiled code cannot be interrupted, so it runs in slices
 FIRST_SLICE, SLICE_GROWTH = 256, 16  # steps, and how fast a slice grows toward that time
-LARGEST_SLICE = 2**20  # steps; a later group may be far slower than one whose episodes were all run
 
 
 def drive(
-    arena: Arena, seeds: int, steps: int, workers: int, progress: Callable[[float], None] | None
+    arena: Arena,
+    seeds: int,
+    steps: int,
+    workers: int,
+    progress: Callable[[float], None] | None,
+    writes: int = 1,
 ) -> None:
-    """Step every seed. Seeds share nothing that changes, so the number of workers cannot affect a result."""
-    if steps * seeds <= BRIEF:
+    """Step every seed; a step may write up to `writes` entries.
+
+    Seeds share nothing that changes, so the number of workers cannot affect a result.
+    """
+    if steps * seeds * writes <= BRIEF:
         return arena.step(range(seeds), steps)
     arena.compile()  # here, and not in every thread at once
     count = min(seeds, workers * -(-seeds // (workers * INTERLEAVED)))
@@ -44,15 +53,14 @@ def drive(
     done, stop = [0] * workers, threading.Event()
 
     def work(worker: int) -> None:
-        size = FIRST_SLICE
         for group in groups:  # one iterator for all workers, so each group goes to one of them
-            left = steps
+            left, size = steps, max(1, FIRST_SLICE // writes)
             while left and not stop.is_set():
                 taken, began = min(size, left), time.perf_counter()
                 arena.step(group, taken)
                 left, done[worker] = left - taken, done[worker] + taken
                 if taken == size and time.perf_counter() - began < SLICE_SECONDS / SLICE_GROWTH:
-                    size = min(SLICE_GROWTH * size, LARGEST_SLICE)
+                    size *= SLICE_GROWTH
                 if progress and worker == 0:
                     progress(sum(done) / (count * steps))
 
@@ -72,7 +80,7 @@ class CompiledEngine:
     def __init__(
         self, experiment: Experiment, keys: Ints, tallies: bool, workers: int, logging: Logging | None
     ) -> None:
-        self._seeds, self._workers = len(keys), workers
+        self._seeds, self._workers, self._writes = len(keys), workers, experiment.writes_per_update
         target, width = experiment.rule.target, experiment.entries.size // experiment.seen.n_states
         self._is_users = isinstance(target, UserRule)
         parts = assemble(experiment, compiled_target(target, width) if isinstance(target, UserRule) else None)
@@ -92,7 +100,7 @@ class CompiledEngine:
 
     def advance(self, steps: int, progress: Callable[[float], None] | None) -> None:
         try:
-            drive(self._arena, self._seeds, steps, self._workers, progress)
+            drive(self._arena, self._seeds, steps, self._workers, progress, self._writes)
         except (ArithmeticError, AssertionError, IndexError, ValueError) as error:
             if not self._is_users:
                 raise
@@ -112,23 +120,24 @@ class CompiledEngine:
         return np.array(self._arena.table(member) if is_table else self._arena.field(self._tally, name))
 
 
-def why_not_compiled(experiment: Experiment) -> str | None:
+def why_not_compiled(experiment: Experiment, rule: UserRule) -> str | None:
     """Try a user's rule: compile it, and see that a short run gives the bits that Python gives."""
     keys = stream_keys(0, 0)[None]
     try:
         compiled = CompiledEngine(experiment, keys, False, 1, None)
     except NotCompilable as error:
         return f"your rule {error}"
-    python = SimPyEngine(experiment, keys, False, False, None)
-    python.advance(TRIAL_STEPS, None)  # first, so that an error in the rule is shown with its line
     try:
         with warnings.catch_warnings(action="ignore"):
-            compiled.advance(TRIAL_STEPS, None)
+            compiled.advance(0, None)
     except Exception as error:  # Numba refuses code with errors of many kinds
-        line = re.findall(r'File "[^"]*", line (\d+)', str(error))
-        own = experiment.rule.target.function.__code__  # type: ignore[attr-defined]
-        lines = [number for number in line if int(number) in {at for *_, at in own.co_lines()}]
+        file = Path(rule.function.__code__.co_filename).name
+        lines = re.findall(rf'{re.escape(file)}", line (\d+)', str(error))
         return f"Numba cannot compile your rule{f', at line {lines[0]}' if lines else ''}"
-    if not np.array_equal(compiled.values(), python.values(), equal_nan=True):
-        return "your rule gives other bits when Numba compiles it"
-    return None
+    python = SimPyEngine(experiment, keys, False, False, None)
+    python.advance(TRIAL_STEPS, None)  # first, so that an error in the rule is shown with its line
+    with suppress(InputError):
+        compiled.advance(TRIAL_STEPS, None)
+        if np.array_equal(compiled.values(), python.values(), equal_nan=True):
+            return None
+    return "your rule gives other bits when Numba compiles it"

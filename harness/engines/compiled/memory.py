@@ -16,9 +16,11 @@ from harness.core.draws import Stream
 from harness.engines.compiled.numba_types import Members, Place, Struct, reader, struct_type
 from harness.engines.lists import is_core
 from mdps.arrays import Ints
+from mdps.errors import InputError
 from mdps.kernel_cache import cached_jit
 
-WORD, LINE = 8, 64
+WORD, LINE = 8, 64  # bytes of a field, and of a line of the processor's cache
+MAX_BYTES = 8 * 2**30  # over all seeds
 
 
 def _kernel(first: int, stop: int, stride: int, steps: int) -> None:
@@ -53,6 +55,10 @@ class Arena:
         self._offsets = dict(zip([*map(id, objects), *tables], offsets, strict=True))
         # Whole cache lines keep threads apart; an odd number of them spreads the seeds over the cache's sets.
         self._stride = LINE * (-(-size // LINE) + 1 | 1)
+        if (needed := len(keys) * self._stride) > MAX_BYTES:
+            raise InputError(
+                f"{len(keys):,} seeds need {needed / 2**30:.0f} GB, over the limit of {MAX_BYTES // 2**30} GB"
+            )
         self._memory = np.zeros((len(keys), self._stride), dtype=np.uint8)
         self._kernels: dict[bool, Callable[[int, int, int, int], None]] = {}
         self._shaped = False

@@ -9,6 +9,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import (
@@ -195,6 +196,26 @@ def _sqrt(x: float) -> float:
     return math.sqrt(x)
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _c_pow(_: Any, base: Any, exponent: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
+        function = cgutils.get_or_insert_function(builder.module, kind, "pow")
+        # Left to itself, LLVM would turn a square into a product, which is rounded differently.
+        function.attributes.add("nobuiltin")
+        return builder.call(function, arguments)
+
+    return types.float64(types.float64, types.float64), build
+
+
+@register_jitable(**CHECKED)  # type: ignore[untyped-decorator]
+def _power(base: float, exponent: float) -> float:
+    result: float = _c_pow(base, exponent)
+    if math.isfinite(base) and math.isfinite(exponent) and not math.isfinite(result):
+        raise ArithmeticError("a power is too large, or is not a real number")
+    return result
+
+
 _ALIKE = abs, bool, enumerate, float, int, len, list, range, sorted, zip
 _ALIKE_IN_MODULES = (
     math.fabs,
@@ -212,6 +233,7 @@ STAND_INS: dict[Any, Any] = {
     max: _max,
     min: _min,
     sum: _sum,
+    **dict.fromkeys((operator.pow, pow, math.pow), _power),
     math.exp: _exp,
     math.log: _log,
     math.sqrt: _sqrt,

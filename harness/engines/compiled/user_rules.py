@@ -7,7 +7,9 @@ each library function. A rule that reads anything else, such as a random generat
 import builtins
 import dis
 import hashlib
-from collections.abc import Hashable, Iterator
+import operator
+from collections import defaultdict
+from collections.abc import Hashable
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -19,7 +21,9 @@ from harness.core.agents import OneStep, Target
 from harness.custom import UserRule
 from harness.engines.compiled import stand_ins
 from harness.engines.compiled.numba_types import described
+from harness.engines.compiled.rewriting import POWER, nested, rewritten
 from harness.engines.compiled.stand_ins import CHECKED, STAND_INS, ValuesType, viewer
+from tdcheck_host.errors import is_users
 
 MAX_WIDTH = 128  # actions; a row is compiled entry by entry
 MAX_ARRAY_BYTES = 10**6  # Numba builds no larger array into a kernel
@@ -48,21 +52,33 @@ def compiled_target(rule: UserRule, width: int) -> Target:
     return target
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [instruction for part in nested(code) for instruction in dis.get_instructions(part)]
+
+
+def _attributes(instructions: list[dis.Instruction]) -> dict[str, set[str]]:
+    """What is looked up on each name: {"np": {"random"}, "np.random": {"rand"}}."""
+    found, name = defaultdict(set), ""
+    for instruction in instructions:
+        if instruction.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            found[name].add(instruction.argval)
+            name += f".{instruction.argval}"
+        elif instruction.opname != "EXTENDED_ARG":
+            name = instruction.argval if instruction.opname in ("LOAD_GLOBAL", "LOAD_DEREF") else ""
+    return found
 
 
 def _copy(function: FunctionType, facts: list[object], callers: tuple[FunctionType, ...]) -> FunctionType:
     """Adds to `facts` all that the copy's machine code depends on."""
     if function in callers:
         raise NotCompilable("is recursive")
-    code, instructions = function.__code__, list(_instructions(function.__code__))
+    code = function.__code__
+    if any(_needs_rewriting(instruction) for instruction in _instructions(code)):
+        code = rewritten(function)
+    instructions = _instructions(code)
     for instruction in instructions:
         _refuse_if_unlike(instruction, code)
-    attributes = sorted({i.argval for i in instructions if i.opname in ("LOAD_ATTR", "LOAD_METHOD")})
+    attributes = _attributes(instructions)
 
     def fixed(name: str, value: Any) -> Any:
         facts.append(name)
@@ -71,18 +87,17 @@ def _copy(function: FunctionType, facts: list[object], callers: tuple[FunctionTy
             return STAND_INS[value]
         if isinstance(value, ModuleType):
             module = ModuleType(value.__name__)
-            for attribute in attributes:
-                if attribute in vars(value):
-                    setattr(module, attribute, fixed(f"{name}.{attribute}", vars(value)[attribute]))
+            for attribute in sorted(attributes[name]):
+                setattr(module, attribute, fixed(f"{name}.{attribute}", getattr(value, attribute, None)))
             return module
-        if isinstance(value, FunctionType):
+        if isinstance(value, FunctionType) and is_users(value.__code__.co_filename):
             return _copy(value, facts, (*callers, function))
         constant = _constant(name, value)
         facts.append(described(constant))
         return constant
 
     facts.append(described(code))
-    scope = vars(builtins) | function.__globals__
+    scope = vars(builtins) | function.__globals__ | {POWER: operator.pow}
     names = sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"})
     try:
         own_globals = {name: fixed(name, scope[name]) for name in names}
@@ -99,14 +114,19 @@ def _copy(function: FunctionType, facts: list[object], callers: tuple[FunctionTy
     return copy
 
 
+def _needs_rewriting(instruction: dis.Instruction) -> bool:
+    name = instruction.opname
+    return name == "YIELD_VALUE" or (name == "BINARY_OP" and instruction.argrepr.startswith("**"))
+
+
 def _refuse_if_unlike(instruction: dis.Instruction, code: CodeType) -> None:
     name = instruction.opname
-    if name == "BINARY_OP" and instruction.argrepr.startswith("**"):
-        raise NotCompilable("uses **, which Numba rounds differently (x * x would do)")
+    if _needs_rewriting(instruction):
+        raise NotCompilable(
+            "uses yield or **=, or else ** or a generator in code whose source cannot be read"
+        )
     if name == "STORE_GLOBAL" or (name == "STORE_DEREF" and instruction.argval in code.co_freevars):
         raise NotCompilable(f"changes {instruction.argval}")
-    if name == "YIELD_VALUE":
-        raise NotCompilable("uses a generator expression (a list in square brackets would do)")
     if name == "IMPORT_NAME":
         raise NotCompilable("imports inside its body")
 
