@@ -134,12 +134,12 @@ def _joint_outcomes(mdp: MDP, gamma: float, cycle: int, reaction: Chances, lengt
     carried, histories = m**youngest, m**length
     whole_cycle = _cycle(mdp, gamma, cycle, reaction, range(youngest, length + 1), MAX_OUTCOMES // carried)
 
-    entries = whole_cycle.probability.tocoo()
-    possible = entries.data > 0
-    row, column, probability = entries.row[possible], entries.col[possible], entries.data[possible]
+    whole_cycle.probability.eliminate_zeros()
     whole_cycle.earned.sort_indices()
-    reward = whole_cycle.earned[row, column] / probability
-    (before, state), (after, end) = np.divmod(row, 2 * n), np.divmod(column, 2 * n)
+    entries = whole_cycle.probability.tocoo()
+    probability = entries.data
+    reward = whole_cycle.earned[entries.row, entries.col] / probability
+    (before, state), (after, end) = (np.divmod(index.astype(np.int32), 2 * n) for index in entries.coords)
     young = np.arange(carried, dtype=np.int32)[:, None]
     choices, next_choices = before * carried + young, after * carried + young
     joint, next_joint = state * histories + choices // m, end % n * histories + next_choices
@@ -169,8 +169,11 @@ def _cycle(mdp: MDP, gamma: float, cycle: int, reaction: Chances, ages: range, r
             if hazard := hazards.get(age * cycle + tick):
                 landed = _after_landing(choices, m, place, len(ages))
                 whole = whole.then(_Span.relabel(landed, width, hazard), room)
-        whole = whole.then(moves(next_tick - tick), room)
-    return whole.then(_Span.relabel(choices % younger, width, 1.0), room)
+        moved = moves(next_tick - tick)
+        if next_tick == cycle:  # Cheaper here than on the whole product, which is far larger.
+            moved = moved.then(_Span.relabel(choices % younger, width, 1.0), room)
+        whole = whole.then(moved, room)
+    return whole
 
 
 def _hazards(reaction: Chances) -> Chances:

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from queue import SimpleQueue
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from checks.sweeps.measures import Run
 from checks.sweeps.planning import Planned
@@ -29,6 +29,9 @@ INTERLEAVED = 4  # the compiled engine is at its fastest with this many seeds
 TASK_ENTRIES = (
     1_000_000  # table entries and episodes, over the seeds of a task; keeps a worker's memory small
 )
+
+Batch: TypeAlias = list[tuple[Task, list[Run]]]
+"""Tasks that have ended, each with its runs."""
 
 
 def _setup(task: Task) -> float:
@@ -93,8 +96,11 @@ class _Attempt(NamedTuple):
         return [_Attempt(half, self.number + 1 if len(halves) == 1 else self.number) for half in halves]
 
 
-def finished(tasks: list[Task], executor: Executor) -> Generator[list[tuple[Task, list[Run]]], None, None]:
-    """Each batch as it ends. What was lost with a worker is tried again."""
+def finished(tasks: list[Task], executor: Executor, *, withdraw: bool) -> Generator[Batch, None, None]:
+    """Each batch as it ends. What was lost with a worker is tried again.
+
+    With `withdraw`, batches that have not begun are cancelled if the sweep stops early.
+    """
     waiting = deque(map(_Attempt, batches(tasks)))
     running: dict[Future[list[list[Run]]], tuple[_Attempt, int]] = {}
     ended: SimpleQueue[Future[list[list[Run]]]] = SimpleQueue()
@@ -131,8 +137,9 @@ def finished(tasks: list[Task], executor: Executor) -> Generator[list[tuple[Task
                     losses[first.key] += 1
                 waiting.extend(attempt.again())
     finally:
-        for future in running:
-            future.cancel()
+        if withdraw:
+            for future in running:
+                future.cancel()
 
 
 def _cause(error: BaseException) -> str:

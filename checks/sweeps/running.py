@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
-from checks.sweeps.dispatch import finished, seconds, tasks_of
+from checks.sweeps.dispatch import Batch, finished, seconds, tasks_of
 from checks.sweeps.grid import Description, grid_of, read_toml
 from checks.sweeps.measures import Measures, Run, Status, block_ends
 from checks.sweeps.planning import Planned, plan
@@ -73,8 +73,8 @@ def sweep(
             for key, cell in longest.items()
             for task in tasks_of(cell, [run for run in range(cell.settings["seeds"]) if run not in runs[key]])
         ]
-        with nullcontext(executor) if executor is not None else _local(tasks, workers, cells) as chosen:
-            _run(tasks, chosen, kept, runs, progress)
+        with closing(_batches(tasks, executor, workers, cells)) as batches:
+            _gather(batches, sum(len(task.runs) for task in tasks), kept, runs, progress)
 
     computed = sum(len(task.runs) for task in tasks)
     done = tuple(_cell(cell, runs) for cell in cells)
@@ -82,35 +82,40 @@ def sweep(
     return Sweep(name, summary, grid.varied, done, dict(versions()), computed, reused, grid.plot)
 
 
-def _local(tasks: list[Task], workers: int, cells: list[Planned]) -> AbstractContextManager[Executor]:
-    """Processes, as SimPy holds the GIL; but a little built-in work stays here."""
+def _batches(
+    tasks: list[Task], executor: Executor | None, workers: int, cells: list[Planned]
+) -> Generator[Batch, None, None]:
+    """By default on processes, as SimPy holds the GIL; but a little built-in work stays in this one."""
     small = sum(map(seconds, tasks)) < WORTH_PROCESSES and all(cell.states <= SERIAL_STATES for cell in cells)
-    if small and not any(task.job.code for task in tasks):
-        return ThreadPoolExecutor(workers if all(task.engine == "compiled" for task in tasks) else 1)
-    return process_pool(workers)
+    if executor is not None:
+        yield from finished(tasks, executor, withdraw=True)
+    elif small and not any(task.job.code for task in tasks):
+        with ThreadPoolExecutor(
+            workers if all(task.engine == "compiled" for task in tasks) else 1
+        ) as threads:
+            yield from finished(tasks, threads, withdraw=True)
+    else:
+        # Leaving the block kills the workers, which loky fails to do if a future has been cancelled.
+        with process_pool(workers) as pool:
+            yield from finished(tasks, pool, withdraw=False)
 
 
-def _run(
-    tasks: list[Task],
-    executor: Executor,
+def _gather(
+    batches: Iterable[Batch],
+    total: int,
     kept: Store,
     runs: dict[str, dict[int, Run]],
     progress: Progress | None,
 ) -> None:
-    done, total = 0, sum(len(task.runs) for task in tasks)
-    with closing(finished(tasks, executor)) as batches:
-        for batch in batches:
-            found = [
-                (task.key, *run) for task, results in batch for run in zip(task.runs, results, strict=True)
-            ]
-            kept.keep(
-                [(key, number, run) for key, number, run in found if run.measures.status == Status.DONE]
-            )
-            for key, number, run in found:
-                runs[key][number] = run
-            done += len(found)
-            if progress:
-                progress(f"{total:,} runs", done / total)
+    done = 0
+    for batch in batches:
+        found = [(task.key, *run) for task, results in batch for run in zip(task.runs, results, strict=True)]
+        kept.keep([(key, number, run) for key, number, run in found if run.measures.status == Status.DONE])
+        for key, number, run in found:
+            runs[key][number] = run
+        done += len(found)
+        if progress:
+            progress(f"{total:,} runs", done / total)
 
 
 def _cell(cell: Planned, runs: dict[str, dict[int, Run]]) -> Cell:

@@ -176,6 +176,23 @@ def test_a_sweep_killed_midway_leaves_no_worker_and_resumes_to_the_same_table(sl
     assert table_of(slow) == expected
 
 
+def test_an_interrupted_sweep_ends_its_workers_at_once(capfd):
+    def is_worker(process):
+        return process.status() != psutil.STATUS_ZOMBIE and "popen_loky" in " ".join(process.cmdline())
+
+    def interrupt(doing, _):
+        if doing.endswith("runs"):
+            workers.extend(child for child in psutil.Process().children() if is_worker(child))
+            raise KeyboardInterrupt
+
+    workers = []
+    grid = {"mdp": "garnet", "gamma": 0.8, "engine": "simpy", "steps": [50_000, 10**9], "seeds": 8}
+    with pytest.raises(KeyboardInterrupt):
+        sweep(grid, workers=1, progress=interrupt)
+    assert [worker.is_running() for worker in workers] == [False]
+    assert "Traceback" not in capfd.readouterr().err
+
+
 @pytest.mark.parametrize(("on_dask", "victim"), [(False, "host"), (False, "worker"), (True, "worker")])
 def test_a_lost_process_changes_nothing(cli, slow, expected, write, here, cluster, on_dask, victim):
     def kill_the_worker():
