@@ -14,7 +14,9 @@ from tdcheck.paths import without_absolute_paths
 from tdcheck.plots.series import MOST_LINES, layout_of
 from tests.reports.reading import Page, page_of
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "error::RuntimeWarning", "ignore::DeprecationWarning"
+)
 
 BASE = {"mdp": "garnet", "gamma": 0.8, "steps": 60, "seeds": 3}
 SETTINGS = st.fixed_dictionaries(
