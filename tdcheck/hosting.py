@@ -46,7 +46,11 @@ def command_in_host(arguments: list[str]) -> bytes:
         word = argument.rpartition("=")[2] if argument.startswith("--") else argument
         inside.copy_of(word)
         inside.copy_of(word.rpartition(":")[0])
-    return str(main(arguments)).encode()
+    try:
+        return str(main(arguments)).encode()
+    finally:
+        if processes := sys.modules.get("harness.processes"):
+            processes.close_pools()
 
 
 def _deliver(written: Path, destination: Path) -> None:

@@ -10,7 +10,7 @@ import ast
 import copy
 import itertools
 import sys
-from typing import Any
+from typing import Any, Callable
 
 from tdcheck_host import errors, inert
 
@@ -20,12 +20,31 @@ Cut, INERT = errors.Cut, inert.INERT
 
 _loop_numbers = itertools.count()
 _loops_cut: set[int] = set()
+_entries = itertools.count(1)
+open_loops: list[int] = []
+"""A serial number for each loop that is running, innermost last. A loop gets a new one at each entry."""
+broken_loops: set[int] = set()
+"""Those that an error has ended."""
+on_cut: list[Callable[[], None]] = []
+"""Called when a loop has ended by a cut."""
+
+
+def enter_loop() -> None:
+    open_loops.append(next(_entries))
+
+
+def leave_loop() -> None:
+    if isinstance(sys.exc_info()[1], Exception):
+        broken_loops.update(open_loops[-1:])
+    del open_loops[-1:]
 
 
 def ends_here(loop: int) -> bool:
     """A loop that is entered and cut again is inside another, which is then the one to end."""
     is_first = loop not in _loops_cut
     _loops_cut.add(loop)
+    for listener in on_cut:
+        listener()
     return is_first
 
 
@@ -69,7 +88,8 @@ class _Cushions(ast.NodeTransformer):
     def _loop(self, node: ast.stmt) -> Any:
         number = next(_loop_numbers)
         wrapper = _at(node, f"try: pass\nexcept {NAME}.Cut:\n if not {NAME}.ends_here({number}): raise")
-        wrapper.body = [self.generic_visit(node)]
+        wrapper.body = [_at(node, f"{NAME}.enter_loop()"), self.generic_visit(node)]
+        wrapper.finalbody = [_at(node, f"{NAME}.leave_loop()")]
         return wrapper
 
     def _simple(self, node: ast.stmt) -> Any:

@@ -125,6 +125,10 @@ _everywhere: Guard | None = None
 _thread = threading.local()
 
 
+def current_guard() -> Guard | None:
+    return _everywhere
+
+
 @contextmanager
 def _unheard() -> Iterator[None]:
     """The guard's own copying raises events too."""

@@ -6,9 +6,11 @@ import json
 import os
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Callable, NoReturn
 
+from tdcheck_host.guard import Guard, current_guard
 from tdcheck_host.mirror import Mirror
 
 _scratch: Path | None = None
@@ -19,6 +21,20 @@ _launched_in: Path | None = None
 def begin(scratch: Path, mirror: Mirror, launched_in: Path) -> None:
     global _scratch, _mirror, _launched_in
     _scratch, _mirror, _launched_in = scratch, mirror, launched_in
+
+
+def worker_setup() -> Callable[[], None] | None:
+    """What a pool's new worker must call first, to be held as this process is. None outside a host."""
+    guard = current_guard()
+    if _scratch is None or _launched_in is None or guard is None:
+        return None
+    return partial(_confine_worker, _scratch, _launched_in, guard)
+
+
+def _confine_worker(scratch: Path, launched_in: Path, guard: Guard) -> None:
+    begin(scratch, Mirror(scratch), launched_in)
+    sys.dont_write_bytecode = True
+    guard.confine_process()
 
 
 def is_hosted() -> bool:

@@ -1,8 +1,13 @@
 from .api import verify as verify
-from .catalog import CATALOG as CATALOG
 from .catalog import Kind as Kind
+from .folders import Grades as Grades
+from .folders import verify_all as verify_all
+from .kinds import CATALOG as CATALOG
 from .results import Finding as Finding
+from .results import Judgement as Judgement
+from .results import Outcome as Outcome
 from .results import Verification as Verification
 from .tables import read_table as read_table
+from .testing import AssumptionWarning as AssumptionWarning
 from .testing import assert_learner as assert_learner
 from .testing import parametrize_with_checks as parametrize_with_checks

@@ -1,12 +1,20 @@
-"""Verification inside a test suite. `inconclusive` fails a test, as `fail` does."""
+"""Verification inside a test suite. `inconclusive` fails a test, as `fail` does; an assumption is a warning."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any
 
-from checks.verification.api import checks_of, learner_name, verify
-from checks.verification.results import Verification
-from checks.verification.subject import Code
+from checks.verification.api import verify
+from checks.verification.catalog import Kind
+from checks.verification.kinds import checks_of, learner_name
+from checks.verification.recorder import Code
+from checks.verification.results import Finding, Outcome, Verification
+from mdps.usercode import split_reference
+
+
+class AssumptionWarning(UserWarning):
+    """The code is right only under an assumption. `strict=True` makes that a failure."""
 
 
 def assert_learner(code: Code, learner: str, **options: Any) -> Verification:
@@ -15,6 +23,7 @@ def assert_learner(code: Code, learner: str, **options: Any) -> Verification:
     result = verify(code, learner, **options)
     if not result.verdict:
         raise AssertionError(str(result))
+    _warn_of_assumptions(result.findings)
     return result
 
 
@@ -32,8 +41,21 @@ def parametrize_with_checks(code: Code, learner: str, **options: Any) -> Callabl
     def check(name: str) -> None:
         __tracebackhide__ = True
         result = verified()
-        if not result.checks[name]:
-            raise AssertionError(f"the check {name!r} is {result.checks[name]}\n{result}")
+        outcome = result.checks.get(name, Outcome.NOT_CHECKED)
+        is_hidden = not result.verdict and all(result.checks.get(own) in (None, "pass", "not-checked") for own in names)
+        if outcome in (Outcome.FAIL, Outcome.INCONCLUSIVE) or is_hidden:
+            raise AssertionError(f"the check {name!r} is {outcome}\n{result}")
+        if outcome is Outcome.NOT_CHECKED:
+            reasons = [each.not_checked[name] for each in result.learners if name in each.not_checked]
+            pytest.skip(f"not checked: {reasons[0] if reasons else 'it does not apply to this code.'}")
+        _warn_of_assumptions(found for found in result.findings if found.check == name)
 
-    names = checks_of(learner_name(learner))
+    is_named = callable(code) or split_reference(str(code))[1] is not None
+    names = checks_of(learner_name(learner), is_named=is_named)
     return pytest.mark.parametrize("check", [partial(check, name) for name in names], ids=names)
+
+
+def _warn_of_assumptions(findings: Iterable[Finding]) -> None:
+    for found in findings:
+        if found.kind is Kind.ASSUMPTION:
+            warnings.warn(f"{found.name}: {found.message}", AssumptionWarning, stacklevel=3)

@@ -1,0 +1,108 @@
+"""Where the reward in a target may come from: the world, or what the code has made of the world's reward."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from checks.verification.catalog import Entry, fault
+from checks.verification.judge.explanation import REWARD_RESHAPED
+from checks.verification.judge.history import History
+from checks.verification.judge.recording import Table, leaf
+from checks.verification.judge.rules import Update
+
+TOTAL_AS_REWARD = fault(
+    "total-as-reward",
+    "updates",
+    "The target uses the episode's running total, not the step's reward.",
+    "Use the reward that this step returned.",
+)
+_REWARD = re.compile(r"(?i)r\d?|r_.*|.*(rew|rwd|payoff|payout).*")
+_TOTAL = re.compile(r"(?i).*(tot|sum|cum|episod|ep_|all|avg|mean|best|max|min).*")
+_MOST_GUESSES = 6  # numbers with other names, where no step gives the reward
+
+
+@dataclass(frozen=True)
+class Source:
+    read: Callable[[Update], float]
+    words: str = ""
+    entry: Entry | None = None
+
+
+def _paid(update: Update) -> float:
+    return math.nan if update.visit.step.reward is None else update.visit.step.reward
+
+
+PAID = Source(_paid)
+
+
+def _variable(name: str) -> Callable[[Update], float]:
+    return lambda update: update.scope.get(name, math.nan)
+
+
+def sources(history: History, updates: Sequence[Update]) -> list[Source]:
+    """Likeliest first."""
+    scope = updates[len(updates) // 2].scope
+    names = [name for name in reversed(list(scope)) if _REWARD.fullmatch(leaf(name))]
+    own = [name for name in names if not _TOTAL.fullmatch(leaf(name))]
+    if updates[0].visit.step.reward is None:
+        return [*(Source(_variable(name)) for name in own), *_guesses(history, updates)]
+    found = [PAID]
+    for name in own:
+        if _is_reshaping([(_paid(update), update.scope.get(name, math.nan)) for update in updates], history):
+            found.append(Source(_variable(name), f"It changes `{leaf(name)}`.", REWARD_RESHAPED))
+    found += [Source(_variable(name), f"It is `{leaf(name)}`.", TOTAL_AS_REWARD) for name in names if name not in own]
+    found.append(Source(lambda update: max(-1.0, min(1.0, _paid(update))), "It clips them.", REWARD_RESHAPED))
+    found.append(Source(lambda update: _sign(_paid(update)), "It keeps only their sign.", REWARD_RESHAPED))
+    return found + [_scaled(factor) for factor in _factors(history)]
+
+
+def _sign(number: float) -> float:
+    return math.copysign(1.0, number) if number else 0.0
+
+
+def _scaled(factor: float) -> Source:
+    return Source(lambda update: factor * _paid(update), f"It scales them by {factor:.4g}.", REWARD_RESHAPED)
+
+
+def _factors(history: History) -> list[float]:
+    lines = [line for line in history.stretch.lines if line.computes and any(map(_REWARD.fullmatch, line.names))]
+    constants = sorted({constant for line in lines for constant in line.constants if constant > 0} - {1.0})
+    return [factor for constant in constants[:3] for factor in (constant, 1 / constant)]
+
+
+def _is_reshaping(pairs: list[tuple[float, float]], history: History) -> bool:
+    """On our probe it must keep the order of the rewards, or most of them. A real world may be shaped by state."""
+    changed = sum(paid != used for paid, used in pairs)
+    used_in_order = [used for _, used in sorted(pairs)]
+    keeps_order = all(a <= b for a, b in pairwise(used_in_order)) and len(set(used_in_order)) > 1
+    is_negated = all(used == -paid for paid, used in pairs)
+    is_special_cased = changed < len(pairs) / 2
+    return changed > 0 and not is_negated and (keeps_order or is_special_cased or not history.world.is_probe)
+
+
+def _guesses(history: History, updates: Sequence[Update]) -> Iterator[Source]:
+    for table in history.stretch.tables.values():
+        if not history.stretch.writes[table.number]:
+            yield from _looked_up(table, updates)
+    writers = {update.line for update in updates if update.line}
+    functions = {line.function for line in writers}
+    nearby = [line for line in history.stretch.lines if line.function in functions and line.is_in_training]
+    for constant in dict.fromkeys([-1.0, *(constant for line in writers for constant in line.constants)]):
+        if any(abs(constant) in map(abs, line.constants) for line in nearby):
+            yield Source(lambda _, constant=constant: constant)  # type: ignore[misc]
+    read = [name for name in updates[-1].scope if any(leaf(name) in line.names for line in writers)]
+    yield from (Source(_variable(name)) for name in read[:_MOST_GUESSES])
+
+
+def _looked_up(table: Table, updates: Sequence[Update]) -> Iterator[Source]:
+    """A table of rewards, by state and action, by next state, or by all three."""
+    keys: list[Callable[[Update], tuple[object, ...]]] = [
+        lambda update: update.values.layout.key(update.cell),
+        lambda update: update.visit.next_row or (),
+        lambda update: update.values.layout.key(update.cell) + (update.visit.next_row or ()),
+    ]
+    for key in keys:
+        if sum(key(update) in table.start for update in updates[:50]) > 0.8 * len(updates[:50]):
+            yield Source(lambda update, key=key: table.start.get(key(update), math.nan))  # type: ignore[misc]

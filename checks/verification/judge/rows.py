@@ -1,0 +1,153 @@
+"""Reads a table against a world's steps: which row belongs to an observation, and which column to an action."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from checks.verification.judge.history import History, Visit, linked
+from checks.verification.judge.recording import Episode, Label, Step, Stretch, Table, Write
+from checks.verification.judge.values import Layout, Values, defaults
+
+# A reading of the keys may be wrong on a few steps, where a write changed nothing and so was not seen.
+_AGREEMENT = 0.9
+
+
+def histories(stretch: Stretch, tables: Sequence[Table]) -> Iterator[History]:
+    """The ways to read these tables against the steps, likeliest first."""
+    numbers = {table.number for table in tables}
+    writes = [write for number in numbers for write in stretch.writes[number]]
+    lines = {write.line for write in writes}
+    first, last = min(write.time for write in writes), max(write.time for write in writes)
+
+    def is_own(write: Write) -> bool:
+        is_idle_run = write.table is None and write.line in lines
+        return write.table in numbers or (is_idle_run and write.time > first and (is_alone or write.time < last))
+
+    others = [write for number, group in stretch.writes.items() if number not in numbers for write in group]
+    is_alone = not any(write.table is not None and write.line in lines for write in others)
+    episodes = [e for e in stretch.episodes if any(is_own(write) for step in e.steps for write in step.writes)]
+    if not episodes:
+        return
+    for default in defaults(tables[0], stretch):
+        reading = _Reading(episodes, numbers, default)
+        values = [Values(table, stretch.writes[table.number], reading.layout, default) for table in tables]
+        visits = [linked(reading.visits(episode)) for episode in episodes]
+        yield History(stretch, episodes[0].world, values, visits, reading.columns, reading.is_direct)
+
+
+class _Reading:
+    """Learns which row belongs to an observation from the entry that moves after it."""
+
+    def __init__(self, episodes: list[Episode], tables: set[int], default: float) -> None:
+        self._tables, self._default = tables, default
+        self._episodes = episodes
+        pairings = [self._immediate(), self._in_order(1), self._in_order(-1)]
+        widths = sorted({1, len(episodes[0].steps[0].action) or 1})
+        layouts = [Layout(width, first) for first in (False, True) for width in widths] + [Layout(0)]
+        direct = max(layouts, key=self._directness)
+        scores = {(i, layout): _consistency(pairs, layout) for i, pairs in enumerate(pairings) for layout in layouts}
+        best, self.layout = max(scores, key=lambda choice: round(scores[choice], 1))
+        if self.layout.width == 0:  # Any table of action values is also a consistent table of rows.
+            consistent = [choice for choice in scores if choice[1].width and scores[choice] > _AGREEMENT]
+            best, self.layout = consistent[0] if consistent else (best, self.layout)
+        pairs = pairings[best]
+        same = sum(step.state == self.layout.split(key)[0] for step, key in pairs)
+        is_learned = scores[best, self.layout] > _AGREEMENT and same < len(pairs) / 2
+        self.is_direct = self._directness(direct) > _AGREEMENT and not (is_learned and self._is_discrete(pairs))
+        self.layout = direct if self.is_direct else self.layout
+        self._rows = {step.time: self.layout.split(key)[0] for step, key in pairs}
+        self._known = _mapping([(step.state, self._rows[step.time]) for step, _ in pairs if step.state])
+        self.columns = self._columns(pairs)
+
+    def _keys(self, write: Write) -> list[Label]:
+        if write.table not in self._tables:
+            return []
+        is_random_start = math.isnan(self._default)
+        return [key for key, old, new in write.changes if old is not None or not (new == self._default or is_random_start)]
+
+    def _immediate(self) -> list[tuple[Step, Label]]:
+        """Each step with the first entry that moves after it."""
+        pairs = []
+        for step in (step for episode in self._episodes for step in episode.steps):
+            keys = next(filter(None, map(self._keys, step.writes)), [])
+            if len(keys) == 1:
+                pairs.append((step, keys[0]))
+        return pairs if self._is_usual(pairs) else []
+
+    def _is_usual(self, pairs: list[tuple[Step, Label]]) -> bool:
+        """Monte Carlo writes only after an episode's last step, and that may be for its first."""
+        lasts = {episode.steps[-1].time for episode in self._episodes}
+        return any(step.time not in lasts for step, _ in pairs) or all(len(e.steps) == 1 for e in self._episodes)
+
+    def _in_order(self, direction: int) -> list[tuple[Step, Label]]:
+        """The steps of an episode with its writes, where there is one for each step or for each new pair."""
+        pairs = []
+        for episode in self._episodes:
+            keys = [key for step in episode.steps for write in step.writes for key in self._keys(write)]
+            if len(keys) == len(episode.steps):
+                pairs += zip(episode.steps, keys[::direction], strict=True)
+        return pairs
+
+    def _directness(self, layout: Layout) -> float:
+        """The share of written rows that are observations."""
+        hits: list[bool] = []
+        seen: set[Label | None] = set()
+        for episode in self._episodes[:60]:
+            seen.update(label for step in episode.steps for label in (step.state, step.next_state))
+            keys = {key for step in episode.steps for write in step.writes for key in self._keys(write)}
+            hits += [layout.split(key)[0] in seen for key in keys]
+        return sum(hits) / max(1, len(hits))
+
+    def _is_discrete(self, pairs: list[tuple[Step, Label]]) -> bool:
+        return len({step.state for step, _ in pairs}) < 0.8 * len(pairs)
+
+    def _columns(self, pairs: list[tuple[Step, Label]]) -> dict[Label, Label]:
+        actions = {step.action for episode in self._episodes for step in episode.steps}
+        if self.layout.width == 0:
+            return dict.fromkeys(actions, ())
+        written = {
+            self.layout.split(key)[1]
+            for episode in self._episodes
+            for step in episode.steps
+            for write in step.writes
+            for key in self._keys(write)
+        }
+        learned = _mapping([(step.action, self.layout.split(key)[1]) for step, key in pairs])
+        if len(set(learned.values())) == len(learned) > 1 or not written <= actions:
+            return learned
+        return {action: action for action in actions}
+
+    def visits(self, episode: Episode) -> list[Visit]:
+        visits = []
+        for step in episode.steps:
+            if self.is_direct and step.state is not None:
+                row: Label | None = step.state
+            else:
+                row = self._rows.get(step.time) or self._known.get(step.state)
+            is_last = step is episode.steps[-1]
+            next_row = step.next_state if self.is_direct else self._known.get(step.next_state) if is_last else None
+            visits.append(Visit(step, row, self.columns.get(step.action), next_row))
+        return visits
+
+
+def _mapping(pairs: list[tuple[Any, Label]]) -> dict[Any, Label]:
+    """Each first item that nearly always comes with the same second."""
+    seen: dict[Any, Counter[Label]] = defaultdict(Counter)
+    for first, second in pairs:
+        seen[first][second] += 1
+    commonest = {first: (*counts.most_common(1)[0], counts.total()) for first, counts in seen.items()}
+    return {first: second for first, (second, count, total) in commonest.items() if count >= _AGREEMENT * total}
+
+
+def _consistency(pairs: list[tuple[Step, Label]], layout: Layout) -> float:
+    """How nearly each action has its own column or, for state values, each observation one row."""
+    if not pairs or any(len(key) <= layout.width for _, key in pairs):
+        return 0.0
+    if layout.width == 0:
+        rows = _mapping([(step.state, key) for step, key in pairs])
+        return _AGREEMENT * sum(rows.get(step.state) == key for step, key in pairs) / len(pairs) + 0.01
+    columns = _mapping([(step.action, layout.split(key)[1]) for step, key in pairs])
+    if len(set(columns.values())) < max(2, len(columns)):
+        return 0.0
+    return sum(columns.get(step.action) == layout.split(key)[1] for step, key in pairs) / len(pairs)

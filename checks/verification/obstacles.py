@@ -1,0 +1,82 @@
+"""Says what stood in the way, when code shows no learner or breaks while it trains."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from checks.verification.catalog import doubt
+from checks.verification.results import Finding, Place, finding
+
+BROKE_OFF = doubt(
+    "broke-off", "loop", "A training loop was ended by an error.", "Mend the error, so that it can be judged in full."
+)
+
+_MOST_PROBLEMS = 3
+Recording = Mapping[str, Any]
+
+
+def _worded(problem: Mapping[str, Any], between: str = "\n  at ") -> str:
+    if not problem["place"]:
+        return str(problem["what"])
+    place = Place.recorded(problem["place"])
+    return f"{problem['what']}{between}{place}: {place.text}".removesuffix(": ")
+
+
+def was_broken_off(recording: Recording) -> bool:
+    return any(problem["in_training"] for problem in recording["problems"])
+
+
+def broke_off(recording: Recording) -> Finding | None:
+    for problem in recording["problems"]:
+        if problem["in_training"]:
+            return finding(BROKE_OFF, problem["what"], place=problem["place"] and Place.recorded(problem["place"]))
+    return None
+
+
+def problems_worth_showing(recording: Recording) -> Iterator[str]:
+    """The first few statements that failed. Most later ones only lack what a cut training would have made."""
+    problems = [p for p in recording["problems"] if not (p["in_training"] or p.get("tried") or p.get("while_loading"))]
+    for problem in problems[:_MOST_PROBLEMS]:
+        where = f"{Place.recorded(problem['place'])}: " if problem["place"] else ""
+        yield f"{where}{problem['what']}".splitlines()[0][:200]
+
+
+def obstacle(subject: str, recording: Recording) -> str:
+    problems = recording["problems"]
+    own = [problem for problem in problems if not problem.get("tried")]
+    in_training = [problem for problem in own if problem["in_training"]]
+    missing = [problem for problem in own if problem["kind"] == "missing"]
+    cause = next(iter(in_training or [p for p in own if not p.get("while_loading")] or own), None)
+    if cause and cause["what"].startswith(("NameError", "unknown name")):  # It follows from an earlier failure.
+        cause = next(iter(missing or own))
+    writer = _last_writer(recording)
+    if cause and (in_training or not writer):
+        advice = ""
+        if cause["kind"] == "missing":
+            advice = "\n  Install it, or name the interpreter of the code's own environment with --python."
+        elif cause["what"].startswith("the code called exit(2)"):
+            advice = "\n  If it needs arguments, give them after `--`."
+        return f"{subject}: {_worded(cause)}{advice}"
+    steps = sum(event["kind"] == "step" for stretch in recording["stretches"] for event in stretch["events"])
+    if hint := recording.get("obstacle"):
+        return f"{subject}: {hint}"
+    if steps:
+        return (
+            f"{subject}: it stepped its world {steps:,} times, but no table of values changed. Does it only play a "
+            "saved policy, or need an argument (after `--`) in order to train?"
+        )
+    if writer:
+        return (
+            f"{subject}: it never calls a world's step, and its changes to a table are those of no one-step rule\n"
+            f"  at {writer}: {writer.text}\n"
+            "  Monte Carlo and longer returns need a step(action) or step(state, action), and a planner a model P."
+        )
+    tried = [f"\n  {problem['tried']}: {_worded(problem, ' at ')}" for problem in problems if problem.get("tried")]
+    return f"{subject}: nothing in it trains. It never called step, and changed no table.{''.join(tried[:_MOST_PROBLEMS])}"
+
+
+def _last_writer(recording: Recording) -> Place | None:
+    for stretch in recording["stretches"]:
+        lines = [event["line"] for event in stretch["events"] if event["kind"] == "write" and event["line"] is not None]
+        if stretch["has_learner"] and lines:
+            return Place.recorded(stretch["lines"][max(set(lines), key=lines.count)])
+    return None
