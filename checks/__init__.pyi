@@ -18,3 +18,4 @@ from .verification import Verification as Verification
 from .verification import assert_learner as assert_learner
 from .verification import parametrize_with_checks as parametrize_with_checks
 from .verification import verify as verify
+from .verification import verify_all as verify_all

@@ -17,7 +17,7 @@ COMMANDS = {
     "claims": "Establish the claims about TD learning by running them.",
     "solve": "Solve an MDP exactly, with a proven error bound.",
     "converge": "Check that a learner reaches the limit that its settings imply.",
-    "verify": "Find and name the bug in your own learner.",
+    "verify": "Run your own learner, watch its updates, and name any bug.",
     "timing": "Compare update orders, costs and delays on shared random draws.",
     "learn": "Learn from recorded transitions.",
     "sweep": "Run a grid of experiments, on local cores or on Dask.",
@@ -46,7 +46,7 @@ def _app() -> App:
 
 
 def _refuse(message: object) -> int:
-    from tdcheck.output import printable
+    from tdcheck.terminal import printable
 
     print(f"error: {printable(str(message))}", file=sys.stderr)
     return COULD_NOT_RUN
@@ -57,6 +57,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows pipes, for one, cannot encode γ.
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments[:1] == ["verify"] and "--" in arguments:  # What follows is for the user's own script.
+        split = arguments.index("--")
+        arguments[split:] = [f"--argument={word}" for word in arguments[split + 1 :]]
     try:
         if needs_host(arguments):
             return run_hosted(arguments)

@@ -1,16 +1,16 @@
 """Runs a whole command in the host when it names a user's code, so that the code can change no file."""
 
-import os
 import re
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from checks.kernel_caches import kernel_caches
 from mdps.errors import InputError
 from mdps.files import replacing
 from tdcheck_host import inside, launch
-from tdcheck_host.errors import OUR_PACKAGES, CannotRun
+from tdcheck_host.errors import CannotRun
 
 _FILE_AND_NAME = re.compile(r"(?:--[\w-]+=)?(.+\.(?:py|ipynb)):[\w.]+", re.IGNORECASE)
 _HOST_THEIR_OWN = ("verify", "sweep")  # These start one host for each program or batch.
@@ -54,19 +54,6 @@ def command_in_host(arguments: list[str]) -> bytes:
 
 
 def _deliver(written: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
     with replacing(destination) as scratch:
         shutil.copyfile(written, scratch)
-
-
-def kernel_caches() -> list[Path]:
-    """Where Numba may keep our compiled kernels."""
-    home = Path(__file__).parents[1]
-    beside_the_source = [folder for name in OUR_PACKAGES for folder in (home / name).rglob("__pycache__")]
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        folder = Path(chosen)
-    else:
-        usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
-        folder = Path(os.environ.get("XDG_CACHE_HOME", usual), "numba").expanduser()
-    if os.access(next(parent for parent in (folder, *folder.parents) if parent.exists()), os.W_OK):
-        folder.mkdir(parents=True, exist_ok=True)
-    return [*beside_the_source, folder]

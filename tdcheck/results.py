@@ -22,6 +22,7 @@ def _templates() -> dict[type, str]:
     from checks import Claims, Comparison, Convergence, Learning, Sweep, Verification
     from checks.baseline.results import Baseline, Regression
     from checks.timing import Search
+    from checks.verification import Grades
     from mdps.overview import Overview
 
     return {
@@ -29,6 +30,7 @@ def _templates() -> dict[type, str]:
         Convergence: "converge.html",
         Claims: "claims.html",
         Verification: "verify.html",
+        Grades: "grades.html",
         Comparison: "timing.html",
         Search: "search.html",
         Learning: "learn.html",

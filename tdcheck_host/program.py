@@ -1,7 +1,6 @@
 """Runs a program, and the user's modules that it imports, one top-level statement at a time."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast

@@ -74,7 +74,9 @@ def verify_with(program: Program, learner: str | None, options: Options) -> Veri
     verdict = worst(each.verdict for each in judgements)
     leading = next(each for each in judgements if each.verdict is verdict)
     checks = {
-        check: min((each.checks[check] for each in judgements if check in each.checks), key=_WORST_FIRST.index)
+        check: min(
+            (each.checks[check] for each in judgements if check in each.checks), key=_WORST_FIRST.index
+        )
         for judgement in judgements
         for check in judgement.checks
     }
@@ -97,7 +99,9 @@ def verify_with(program: Program, learner: str | None, options: Options) -> Veri
 
 def _watch(program: Program, learner: str | None, options: Options) -> tuple[dict[str, Any], list[Judgement]]:
     """Code that breaks may need Gym's other interface, or may not bear our rewards and endings."""
-    steady = {name: first for name in ("alpha", "epsilon") for first, stays in [options.schedule(name)] if stays}
+    steady = {
+        name: first for name in ("alpha", "epsilon") for first, stays in [options.schedule(name)] if stays
+    }
     brief = Brief(learner, gamma=options.gamma, table=options.table, **steady)
     facts = {**facts_about(learner, is_named=program.name is not None), "old_gym": options.old_gym or None}
     recording = record(program, options, {**facts, "tamper": True})
@@ -134,7 +138,11 @@ def _summary(subject: str, meant: str | None, judgements: Sequence[Judgement], l
     learner = meant or leading.learner
     if learner == "unknown":
         is_wrong = leading.verdict is Verdict.FAIL
-        return f"{subject} does not learn correctly" if is_wrong else f"{subject} learns by a rule that is not known"
+        return (
+            f"{subject} does not learn correctly"
+            if is_wrong
+            else f"{subject} learns by a rule that is not known"
+        )
     return {
         Verdict.PASS: f"{subject} is a correct {learner}",
         Verdict.FAIL: f"{subject} is not a correct {learner}",

@@ -1,5 +1,6 @@
 """Verifies many programs at once, one row each. A broken one spoils only its own row."""
 
+import csv
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,10 +16,19 @@ from checks.verification.options import Options
 from checks.verification.recorder import Program
 from checks.verification.results import Verification
 from mdps.errors import InputError
+from mdps.files import replacing
 
 MAX_FILES = 10_000
 COULD_NOT_RUN = "could not run"
-_NOT_SUBMISSIONS = {"__pycache__", "node_modules", "site-packages", "venv", "__MACOSX", "__init__.py", "setup.py"}
+_NOT_SUBMISSIONS = {
+    "__pycache__",
+    "node_modules",
+    "site-packages",
+    "venv",
+    "__MACOSX",
+    "__init__.py",
+    "setup.py",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,25 @@ class Grades:
 
     def __bool__(self) -> bool:
         return bool(self.verdict)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """One row for each program, as CSV that a spreadsheet takes as text."""
+        from mdps.formats.cells import escaped
+
+        with (
+            replacing(path) as scratch,
+            scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
+        ):
+            writer = csv.writer(file)
+            writer.writerow(["file", "verdict", "learner", "findings", "message"])
+            for row in self.rows:
+                first = (
+                    next((found.message for found in row.result.findings), "")
+                    if row.result is not None
+                    else ""
+                )
+                message = row.error or (first if row.verdict != Verdict.PASS else "")
+                writer.writerow(map(escaped, [row.file, row.verdict, row.learners, row.findings, message]))
 
 
 def verify_all(
@@ -71,7 +100,9 @@ def verify_all(
         finally:
             pool.shutdown(cancel_futures=True)
     counts = Counter(row.verdict for row in rows)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in (*Verdict, COULD_NOT_RUN) if counts[verdict])
+    tally = ", ".join(
+        f"{counts[verdict]} {verdict}" for verdict in (*Verdict, COULD_NOT_RUN) if counts[verdict]
+    )
     verdict = worst(row.result.verdict if row.result is not None else Verdict.INCONCLUSIVE for row in rows)
     return Grades(verdict, f"{len(rows)} programs: {tally}", tuple(rows), chosen.command(names, learner))
 

@@ -7,7 +7,10 @@ from checks.verification.catalog import doubt
 from checks.verification.results import Finding, Place, finding
 
 BROKE_OFF = doubt(
-    "broke-off", "loop", "A training loop was ended by an error.", "Mend the error, so that it can be judged in full."
+    "broke-off",
+    "loop",
+    "A training loop was ended by an error.",
+    "Mend the error, so that it can be judged in full.",
 )
 
 _MOST_PROBLEMS = 3
@@ -28,13 +31,17 @@ def was_broken_off(recording: Recording) -> bool:
 def broke_off(recording: Recording) -> Finding | None:
     for problem in recording["problems"]:
         if problem["in_training"]:
-            return finding(BROKE_OFF, problem["what"], place=problem["place"] and Place.recorded(problem["place"]))
+            return finding(
+                BROKE_OFF, problem["what"], place=problem["place"] and Place.recorded(problem["place"])
+            )
     return None
 
 
 def problems_worth_showing(recording: Recording) -> Iterator[str]:
     """The first few statements that failed. Most later ones only lack what a cut training would have made."""
-    problems = [p for p in recording["problems"] if not (p["in_training"] or p.get("tried") or p.get("while_loading"))]
+    problems = [
+        p for p in recording["problems"] if not (p["in_training"] or p.get("tried") or p.get("while_loading"))
+    ]
     for problem in problems[:_MOST_PROBLEMS]:
         where = f"{Place.recorded(problem['place'])}: " if problem["place"] else ""
         yield f"{where}{problem['what']}".splitlines()[0][:200]
@@ -46,7 +53,9 @@ def obstacle(subject: str, recording: Recording) -> str:
     in_training = [problem for problem in own if problem["in_training"]]
     missing = [problem for problem in own if problem["kind"] == "missing"]
     cause = next(iter(in_training or [p for p in own if not p.get("while_loading")] or own), None)
-    if cause and cause["what"].startswith(("NameError", "unknown name")):  # It follows from an earlier failure.
+    if cause and cause["what"].startswith(
+        ("NameError", "unknown name")
+    ):  # It follows from an earlier failure.
         cause = next(iter(missing or own))
     writer = _last_writer(recording)
     if cause and (in_training or not writer):
@@ -70,13 +79,19 @@ def obstacle(subject: str, recording: Recording) -> str:
             f"  at {writer}: {writer.text}\n"
             "  Monte Carlo and longer returns need a step(action) or step(state, action), and a planner a model P."
         )
-    tried = [f"\n  {problem['tried']}: {_worded(problem, ' at ')}" for problem in problems if problem.get("tried")]
+    tried = [
+        f"\n  {problem['tried']}: {_worded(problem, ' at ')}" for problem in problems if problem.get("tried")
+    ]
     return f"{subject}: nothing in it trains. It never called step, and changed no table.{''.join(tried[:_MOST_PROBLEMS])}"
 
 
 def _last_writer(recording: Recording) -> Place | None:
     for stretch in recording["stretches"]:
-        lines = [event["line"] for event in stretch["events"] if event["kind"] == "write" and event["line"] is not None]
+        lines = [
+            event["line"]
+            for event in stretch["events"]
+            if event["kind"] == "write" and event["line"] is not None
+        ]
         if stretch["has_learner"] and lines:
             return Place.recorded(stretch["lines"][max(set(lines), key=lines.count)])
     return None

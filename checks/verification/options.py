@@ -37,7 +37,9 @@ class Options:
     def __post_init__(self) -> None:
         timeout: object = self.timeout
         if isinstance(timeout, bool) or not isinstance(timeout, Real) or not 0 < self.timeout <= 86_400:
-            raise InputError(f"timeout must be a number of seconds, above 0 and at most 86,400, not {timeout!r}")
+            raise InputError(
+                f"timeout must be a number of seconds, above 0 and at most 86,400, not {timeout!r}"
+            )
         if self.shape is not None:
             require_count("states", self.shape[0], 5, MAX_STATES)
             require_count("actions", self.shape[1], 2, MAX_ACTIONS)
@@ -61,7 +63,7 @@ class Options:
         from harness.schedules import as_schedule  # It loads NumPy, which most verifications do without.
 
         schedule = as_schedule(given, name, zero=name == "epsilon")
-        return schedule.first, schedule.is_constant
+        return schedule.first, schedule.constant
 
     def command(self, subjects: Sequence[str], learner: str | None) -> str:
         words = ["tdcheck", "verify", *subjects, *(["--as", learner] if learner else [])]

@@ -47,7 +47,9 @@ class Program:
         if callable(code):
             return _in_memory(code)
         if not isinstance(code, str | os.PathLike):
-            raise InputError(f"expected a file, 'FILE:NAME', a function or a class, not a {type(code).__name__}")
+            raise InputError(
+                f"expected a file, 'FILE:NAME', a function or a class, not a {type(code).__name__}"
+            )
         text = os.fspath(code)
         source, name = split_reference(text)
         if name is None and not source.lower().endswith((".py", ".ipynb")) and not Path(source).is_file():
@@ -61,20 +63,31 @@ def _in_memory(code: Callable[..., Any]) -> Program:
     inner = inspect.unwrap(getattr(code, "func", code))
     name = getattr(inner, "__qualname__", type(inner).__name__)
     module = sys.modules.get(getattr(inner, "__module__", None) or "")
-    file = getattr(getattr(inner, "__code__", None), "co_filename", getattr(module, "__file__", None)) or "<memory>"
+    file = (
+        getattr(getattr(inner, "__code__", None), "co_filename", getattr(module, "__file__", None))
+        or "<memory>"
+    )
     owners = _owners(code)
     # By value, the child needs no import of a test module, and sees its globals as they are now.
-    by_value = module is not None and is_users(file) and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    by_value = (
+        module is not None
+        and is_users(file)
+        and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    )
     try:
         if by_value:
             cloudpickle.register_pickle_by_value(module)
         pickled = cloudpickle.dumps([(code, owner) for owner in owners or [None]], protocol=4)
     except Exception as error:
-        raise InputError(f"cannot send {name} to another process: {error}. Name it as 'FILE:NAME' instead") from None
+        raise InputError(
+            f"cannot send {name} to another process: {error}. Name it as 'FILE:NAME' instead"
+        ) from None
     finally:
         if by_value:
             cloudpickle.unregister_pickle_by_value(module)
-    return Program(f"{inside.shown(file)}:{name}", name=name, pickled=pickled, owners=tuple(o.__name__ for o in owners))
+    return Program(
+        f"{inside.shown(file)}:{name}", name=name, pickled=pickled, owners=tuple(o.__name__ for o in owners)
+    )
 
 
 def _owners(code: Callable[..., Any]) -> list[type]:
@@ -84,7 +97,11 @@ def _owners(code: Callable[..., Any]) -> list[type]:
     import gc
 
     holders = [known for known in gc.get_objects() if type.__instancecheck__(type, known)]
-    return [kind for kind in holders if inspect.getattr_static(kind, code.__name__, None) is code and not inspect.isabstract(kind)]
+    return [
+        kind
+        for kind in holders
+        if inspect.getattr_static(kind, code.__name__, None) is code and not inspect.isabstract(kind)
+    ]
 
 
 def record(program: Program, options: Options, facts: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,7 +120,10 @@ def record(program: Program, options: Options, facts: Mapping[str, Any]) -> dict
         "bind": dict(options.bind),
         "set": dict(options.set),
         "arguments": list(options.arguments),
-        **{name: getattr(options, name) for name in ("gamma", "n", "planning", "final_value", "seed", "timeout")},
+        **{
+            name: getattr(options, name)
+            for name in ("gamma", "n", "planning", "final_value", "seed", "timeout")
+        },
         **facts,
     }
     folders = [path.parent, project_root(path.parent)] if path else [Path.cwd()]

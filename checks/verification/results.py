@@ -69,7 +69,11 @@ class Finding:
 
     @property
     def place(self) -> Place | None:
-        return None if self.file is None or self.line is None else Place(self.file, self.line, self.cell, self.code)
+        return (
+            None
+            if self.file is None or self.line is None
+            else Place(self.file, self.line, self.cell, self.code)
+        )
 
     def at(self, place: Place | None) -> "Finding":
         if place is None:
@@ -149,9 +153,20 @@ def judgement(
         verdict = Verdict.INCONCLUSIVE
     else:
         verdict = Verdict.PASS
-    unmade = {name: why for name, why in not_checked.items() if outcomes.get(name) in (None, Outcome.NOT_CHECKED)}
+    unmade = {
+        name: why for name, why in not_checked.items() if outcomes.get(name) in (None, Outcome.NOT_CHECKED)
+    }
     return Judgement(
-        learner, verdict, outcomes, unmade, ordered, place, dict(settings), tuple(evidence), level, frozenset(also)
+        learner,
+        verdict,
+        outcomes,
+        unmade,
+        ordered,
+        place,
+        dict(settings),
+        tuple(evidence),
+        level,
+        frozenset(also),
     )
 
 

@@ -42,7 +42,9 @@ def parametrize_with_checks(code: Code, learner: str, **options: Any) -> Callabl
         __tracebackhide__ = True
         result = verified()
         outcome = result.checks.get(name, Outcome.NOT_CHECKED)
-        is_hidden = not result.verdict and all(result.checks.get(own) in (None, "pass", "not-checked") for own in names)
+        is_hidden = not result.verdict and all(
+            result.checks.get(own) in (None, "pass", "not-checked") for own in names
+        )
         if outcome in (Outcome.FAIL, Outcome.INCONCLUSIVE) or is_hidden:
             raise AssertionError(f"the check {name!r} is {outcome}\n{result}")
         if outcome is Outcome.NOT_CHECKED:

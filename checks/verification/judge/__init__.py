@@ -15,10 +15,16 @@ from checks.verification.judge.return_functions import judge_return_function
 from checks.verification.results import Judgement, finding
 
 _FIX = "Change the target, or name the learner that you meant with --as."
-OTHER_LEARNER = fault("other-learner", UPDATES, "The code is another learner than the one that was named.", _FIX)
+OTHER_LEARNER = fault(
+    "other-learner", UPDATES, "The code is another learner than the one that was named.", _FIX
+)
 _OTHER_TARGETS = {
-    "sarsa": fault("sarsa-target", UPDATES, "The target is SARSA's: the value of an action from the behavior.", _FIX),
-    "q-learning": fault("q-learning-target", UPDATES, "The target is Q-learning's: the best next value.", _FIX),
+    "sarsa": fault(
+        "sarsa-target", UPDATES, "The target is SARSA's: the value of an action from the behavior.", _FIX
+    ),
+    "q-learning": fault(
+        "q-learning-target", UPDATES, "The target is Q-learning's: the best next value.", _FIX
+    ),
     "expected-sarsa": fault(
         "expected-sarsa-target", UPDATES, "The target is Expected SARSA's: a mean over the policy.", _FIX
     ),

@@ -51,7 +51,9 @@ EXPLORES_TOO_OFTEN = fault(
     "The code explores far more often than epsilon says.",
     "Explore when random() < epsilon, with a draw that is uniform on [0, 1), as randn() is not.",
 )
-EXPLORATION_GROWS = fault("exploration-grows", ACTIONS, "Exploration grows as the code runs.", settings.DECAY_FIX)
+EXPLORATION_GROWS = fault(
+    "exploration-grows", ACTIONS, "Exploration grows as the code runs.", settings.DECAY_FIX
+)
 OTHER_SETTING_AS_EPSILON = fault(
     "other-setting-as-epsilon",
     ACTIONS,
@@ -65,7 +67,10 @@ UNEVEN_EXPLORATION = fault(
     "Draw from all actions: np.random.randint leaves out its upper bound.",
 )
 WRONG_BEHAVIOR = fault(
-    "wrong-behavior", ACTIONS, "The actions do not follow the given policy.", "Draw from the current state's row."
+    "wrong-behavior",
+    ACTIONS,
+    "The actions do not follow the given policy.",
+    "Draw from the current state's row.",
 )
 NEXT_ACTION_DISTRIBUTION = fault(
     "next-action-distribution",
@@ -86,7 +91,9 @@ SHUNS_THE_BEST = doubt(
     "Check for argmin in place of argmax, and the sign inside a softmax.",
 )
 TIES_TO_FIRST = variant("ties-to-first", ACTIONS, "Ties go to the first action.")
-CHOOSES_BEFORE_UPDATE = variant("chooses-before-update", ACTIONS, "The next action is chosen before the update.")
+CHOOSES_BEFORE_UPDATE = variant(
+    "chooses-before-update", ACTIONS, "The next action is chosen before the update."
+)
 DOUBLE_ACTS_ON_ONE_TABLE = variant(
     "double-acts-on-one-table", ACTIONS, "Double Q is greedy in one of its tables, not in their sum."
 )
@@ -94,7 +101,9 @@ EXPLORING_STARTS = variant("exploring-starts", ACTIONS, "Each episode's first ac
 FADING_EXPLORATION = variant("fading-exploration", ACTIONS, "Exploration fades as the code runs.")
 OWN_EXPLORATION = variant("own-exploration", ACTIONS, "The code explores in a way of its own.")
 CHANCE_OF_GREEDY = variant("chance-of-greedy", ACTIONS, "The code's epsilon is the chance of being greedy.")
-RANDOM_UNTIL_TRIED = variant("random-until-tried", ACTIONS, "Actions are random until the state's row is filled.")
+RANDOM_UNTIL_TRIED = variant(
+    "random-until-tried", ACTIONS, "Actions are random until the state's row is filled."
+)
 
 _FEWEST_CHOICES = 30
 _POLICY = re.compile(r"(?i)pi|.*polic.*|.*prob.*")
@@ -152,7 +161,9 @@ class _EpsilonGreedy:
         self._history, self._explanation = history, explanation
         views = [history.tables, *([table] for table in history.tables if len(history.tables) > 1)]
         options = [list(choices_of(history, tables)) for tables in views]
-        self._choices = min(options, key=lambda choices: round(explorations(choices) / max(1, len(choices)), 2))
+        self._choices = min(
+            options, key=lambda choices: round(explorations(choices) / max(1, len(choices)), 2)
+        )
         self._result = ActionsCheck()
         self._declared = settings.meant("epsilon", history, brief, {})
         if self._choices is not options[0]:
@@ -174,7 +185,9 @@ class _EpsilonGreedy:
 
     def _place_of(self, name: str | None) -> Place | None:
         """The line that tests ε, or failing that the step."""
-        lines = sorted(self._history.stretch.lines_reading(name or "epsilon"), key=lambda line: not line.compares)
+        lines = sorted(
+            self._history.stretch.lines_reading(name or "epsilon"), key=lambda line: not line.compares
+        )
         line = lines[0] if lines else self._history.visits[0].step.line
         return line.place if line else None
 
@@ -198,18 +211,28 @@ class _EpsilonGreedy:
     def _fits(self, epsilons: Sequence[float], choices: Sequence[Choice] | None = None) -> bool:
         choices = self._choices if choices is None else choices
         knows_actions = self._history.world.is_gym
-        return not (explores_more(choices, epsilons) or explores_less(choices, epsilons, knows_actions=knows_actions))
+        return not (
+            explores_more(choices, epsilons) or explores_less(choices, epsilons, knows_actions=knows_actions)
+        )
 
     def _names(self) -> list[str]:
         """What the code calls ε. A function's own parameter does not count if it has lost the caller's value."""
         scopes = [choice.visit.step.scope for choice in self._choices]
-        names = list(dict.fromkeys(n for scope in scopes[:: len(scopes) // 8] for n in settings.named("epsilon", scope)))
+        names = list(
+            dict.fromkeys(
+                n for scope in scopes[:: len(scopes) // 8] for n in settings.named("epsilon", scope)
+            )
+        )
         names = [name for name in names if all(scope.get(name, 0) <= 2 for scope in scopes)]
         outer = [name for name in names if "():" not in name] + list(self._declared)
         alphas = set(settings.named("alpha", scopes[-1]).values())
-        usual = {name: Counter(self._series(name)).most_common(1)[0][0] for name in names + list(self._declared)}
+        usual = {
+            name: Counter(self._series(name)).most_common(1)[0][0] for name in names + list(self._declared)
+        }
         lost = {0.0, *alphas} - {usual[name] for name in outer} if outer else set()
-        return [name for name in reversed(names) if name in outer or usual[name] not in lost] + list(self._declared)
+        return [name for name in reversed(names) if name in outer or usual[name] not in lost] + list(
+            self._declared
+        )
 
     def _judge(self) -> None:
         names = self._names()
@@ -229,7 +252,9 @@ class _EpsilonGreedy:
         if last > 1.05 * first and all(earlier <= later for earlier, later in pairwise(series)):
             self._add(EXPLORATION_GROWS, f"{leaf(name)} goes {self._result.epsilon}.", name)
         elif floor and last < floor / 2:
-            found = finding(settings.BELOW_FLOOR, f"{leaf(name)} falls to {last:.3g}, and its floor is {floor:.3g}.")
+            found = finding(
+                settings.BELOW_FLOOR, f"{leaf(name)} falls to {last:.3g}, and its floor is {floor:.3g}."
+            )
             self._result.findings.append(replace(found, check=ACTIONS).at(self._place_of(name)))
         elif last < first:
             self._add(FADING_EXPLORATION)
@@ -248,12 +273,17 @@ class _EpsilonGreedy:
         late = choices[len(choices) // 2 :]
         is_calm_later = not explores_more(late, self._series(name, late))
         self._result.epsilon = f"about {rate:.2g}"
-        if self._fits([1 - value for value in series]) and is_blind(choices) and is_read and min(series) < 1 - 1e-9:
+        if (
+            self._fits([1 - value for value in series])
+            and is_blind(choices)
+            and is_read
+            and min(series) < 1 - 1e-9
+        ):
             if epsilon > 0.5 and series[-1] >= series[0] and not world.is_probe:
                 self._add(CHANCE_OF_GREEDY, name=name)
                 self._result.epsilon = f"{1 - series[-1]:.4g}"
                 return
-            if 0.02 < epsilon:
+            if epsilon > 0.02:
                 self._add(EPSILON_REVERSED, evidence, name)
                 return
         if (trend(choices) < 0 or self._is_computed(name)) and (is_calm_later or is_blind(choices)):
@@ -271,7 +301,10 @@ class _EpsilonGreedy:
         elif not is_blind(choices):
             share = 1 - explorations(choices) / len(choices)
             self._add(NOT_GREEDY, f"{share:.0%} are, though {leaf(name)} is about {epsilon:.2g}.", name)
-        elif any(self._fits([alpha] * len(choices)) for alpha in settings.named("alpha", late[0].visit.step.scope).values()):
+        elif any(
+            self._fits([alpha] * len(choices))
+            for alpha in settings.named("alpha", late[0].visit.step.scope).values()
+        ):
             self._add(OTHER_SETTING_AS_EPSILON, f"{evidence} That is alpha.", name)
         else:
             self._add(EXPLORES_TOO_OFTEN, evidence, name)
@@ -294,7 +327,10 @@ class _EpsilonGreedy:
 
     def _tests_for_zeros(self) -> bool:
         lines = [line for line in self._history.stretch.lines if line.is_in_training]
-        return any(line.names & {"all", "any", "sum", "count_nonzero", "max"} and 0 in line.constants for line in lines)
+        return any(
+            line.names & {"all", "any", "sum", "count_nonzero", "max"} and 0 in line.constants
+            for line in lines
+        )
 
     def _has_policy_table(self) -> bool:
         stretch = self._history.stretch
@@ -305,8 +341,12 @@ class _EpsilonGreedy:
     def _is_computed(self, name: str) -> bool:
         """Whether ε goes into a formula with a number that changes, such as `epsilon / episode`."""
         first, last = self._choices[0].visit.step.scope, self._choices[-1].visit.step.scope
-        counters = {leaf(other) for other in first if last.get(other, 0) > first[other] and leaf(other) != leaf(name)}
-        counters = {counter for counter in counters if re.search(r"(?i)ep|^[tink]$|step|iter|count|time", counter)}
+        counters = {
+            leaf(other) for other in first if last.get(other, 0) > first[other] and leaf(other) != leaf(name)
+        }
+        counters = {
+            counter for counter in counters if re.search(r"(?i)ep|^[tink]$|step|iter|count|time", counter)
+        }
         return any(line.names & counters for line in self._history.stretch.lines_reading(name))
 
     def _describe_own_way(self, reason: str) -> None:
@@ -318,7 +358,9 @@ class _EpsilonGreedy:
             self._add(SHUNS_THE_BEST)
             return
         self._add(OWN_EXPLORATION)
-        self._result.not_checked = f"{reason} {1 - explorations(choices) / len(choices):.0%} of its actions were the best ones."
+        self._result.not_checked = (
+            f"{reason} {1 - explorations(choices) / len(choices):.0%} of its actions were the best ones."
+        )
         self._check_target_draws(None)
 
     def _check_target_draws(self, name: str | None) -> None:
@@ -329,7 +371,10 @@ class _EpsilonGreedy:
         epsilons = [visit.step.scope.get(name or "", rate) for visit, _, _ in draws]
         slack = 0.0 if name else 0.1
         most = [min(1.0, epsilon + slack) for epsilon in epsilons]
-        least = [max(0.0, epsilon - slack) * (1 - 1 / len(row)) / 2 for epsilon, (_, row, _) in zip(epsilons, draws, strict=True)]
+        least = [
+            max(0.0, epsilon - slack) * (1 - 1 / len(row)) / 2
+            for epsilon, (_, row, _) in zip(epsilons, draws, strict=True)
+        ]
         if is_too_many(count, most) or is_too_few(count, least):
             evidence = f"It is the best action in {1 - count / len(draws):.0%} of the targets."
             self._result.findings.append(finding(NEXT_ACTION_DISTRIBUTION, evidence))
@@ -338,9 +383,21 @@ class _EpsilonGreedy:
         ties = [choice for choice in self._choices if len(choice.best) > 1 and choice.is_greedy_now]
         if is_too_many(sum(choice.action == choice.best[0] for choice in ties), [0.5] * len(ties), 0.02):
             self._add(TIES_TO_FIRST)
-        changed = [choice for choice in self._choices if choice.is_greedy_ever and not choice.is_greedy_always]
-        stale = [choice for choice in changed if not choice.is_greedy_now and choice.visit.before and choice.visit.before.row == choice.visit.row]
-        loops = [choice for choice in changed if choice.visit.before and choice.visit.before.row == choice.visit.row]
+        changed = [
+            choice for choice in self._choices if choice.is_greedy_ever and not choice.is_greedy_always
+        ]
+        stale = [
+            choice
+            for choice in changed
+            if not choice.is_greedy_now
+            and choice.visit.before
+            and choice.visit.before.row == choice.visit.row
+        ]
+        loops = [
+            choice
+            for choice in changed
+            if choice.visit.before and choice.visit.before.row == choice.visit.row
+        ]
         is_off_policy = self._explanation.learner in ("q-learning", "expected-sarsa", "double-q")
         if is_off_policy and is_too_many(len(stale), [0.5] * len(loops), 0.02):
             self._add(CHOOSES_BEFORE_UPDATE)

@@ -45,7 +45,9 @@ def choices_of(history: History, tables: Sequence[Values]) -> Iterator[Choice]:
             times = [step.time, visit.before.step.time if visit.before else step.time, episode[0].step.time]
             rows = [_summed(tables, visit.row, time) for time in dict.fromkeys(times)]
             if heeds_mask and step.mask:
-                rows = [{action: value for action, value in row.items() if step.mask[action[0]]} for row in rows]
+                rows = [
+                    {action: value for action, value in row.items() if step.mask[action[0]]} for row in rows
+                ]
             row = rows[0]
             if visit.column not in row or any(map(math.isnan, row.values())) or len(set(row.values())) == 1:
                 continue
@@ -54,13 +56,22 @@ def choices_of(history: History, tables: Sequence[Values]) -> Iterator[Choice]:
                 rows += [{a: view[a] for a in {*tried, visit.column} if a in view} for view in rows]
             greedy = [visit.column in view and view[visit.column] >= max(view.values()) for view in rows]
             yield Choice(
-                visit, visit.column, row, best_actions(row), greedy[0], any(greedy), all(greedy[:2]), len(tried) == len(row)
+                visit,
+                visit.column,
+                row,
+                best_actions(row),
+                greedy[0],
+                any(greedy),
+                all(greedy[:2]),
+                len(tried) == len(row),
             )
 
 
 def _summed(tables: Sequence[Values], row: Label, time: int) -> Row:
     first, *others = (table.row(row, time) for table in tables)
-    return {action: value + sum(other.get(action, 0.0) for other in others) for action, value in first.items()}
+    return {
+        action: value + sum(other.get(action, 0.0) for other in others) for action, value in first.items()
+    }
 
 
 def explorations(choices: Sequence[Choice]) -> int:
@@ -81,7 +92,9 @@ def explores_more(choices: Sequence[Choice], epsilons: Sequence[float]) -> bool:
 def explores_less(choices: Sequence[Choice], epsilons: Sequence[float], *, knows_actions: bool) -> bool:
     """Where the world may forbid some actions, fewer of the draws can be others than the best."""
     share = 1.0 if knows_actions else 0.4
-    chances = [share * epsilon * choice.chance_of_other for choice, epsilon in zip(choices, epsilons, strict=True)]
+    chances = [
+        share * epsilon * choice.chance_of_other for choice, epsilon in zip(choices, epsilons, strict=True)
+    ]
     return is_too_few(sum(not choice.is_greedy_always for choice in choices), chances)
 
 
@@ -115,7 +128,9 @@ def is_blind(choices: Sequence[Choice]) -> bool:
                 return False
     others = [choice for choice in choices if not choice.is_greedy_now]
     worst = [[a for a, value in choice.row.items() if value == min(choice.row.values())] for choice in others]
-    chances = [len(own) / (len(choice.row) - len(choice.best)) for choice, own in zip(others, worst, strict=True)]
+    chances = [
+        len(own) / (len(choice.row) - len(choice.best)) for choice, own in zip(others, worst, strict=True)
+    ]
     count = sum(choice.action in own for choice, own in zip(others, worst, strict=True))
     return not is_off(count, chances, _NAMING_LEVEL)
 

@@ -92,7 +92,11 @@ def allowed_actions_only(update: Update, next_row: Row) -> Choices:
     mask, row = update.visit.step.next_mask, update.visit.next_row or ()
     if mask and update.values.heeds_mask:
         return {None: max((value for action, value in next_row.items() if mask[action[0]]), default=0.0)}
-    tried = [value for action, value in next_row.items() if update.values.has_moved((row, action), update.clock.time)]
+    tried = [
+        value
+        for action, value in next_row.items()
+        if update.values.has_moved((row, action), update.clock.time)
+    ]
     return {None: max(next_row.values()), (): max(tried, default=0.0)}
 
 

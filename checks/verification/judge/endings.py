@@ -36,7 +36,10 @@ TIME_LIMIT_AS_END = fault(
     "Leave the loop on terminated or truncated, but drop the next value only on terminated.",
 )
 TERMINAL_ROW_NOT_ZERO = fault(
-    "terminal-row-not-zero", EPISODE_ENDS, "The last step bootstraps from a terminal row that is not zero.", END_FIX
+    "terminal-row-not-zero",
+    EPISODE_ENDS,
+    "The last step bootstraps from a terminal row that is not zero.",
+    END_FIX,
 )
 LEAK_BETWEEN_EPISODES = fault(
     "leak-between-episodes", EPISODE_ENDS, "Value leaks from the next episode's first state.", END_FIX
@@ -61,7 +64,9 @@ _MOST_ROWS = 400  # to search for the one that an unknown last observation has
 def no_mask_finding(history: History, *, is_real: bool, is_live: bool) -> Finding:
     """For a last step that bootstrapped from a value other than zero."""
     if not is_real:
-        harmless = "That is harmless as long as no episode ends on a live state's observation, as Blackjack's do."
+        harmless = (
+            "That is harmless as long as no episode ends on a live state's observation, as Blackjack's do."
+        )
         return finding(NO_TERMINAL_MASK, harmless)
     if not is_live:
         return finding(TERMINAL_ROW_NOT_ZERO)
@@ -126,7 +131,9 @@ class Endings:
             weighed = [rule.weights(update, action) for action in update.next_row]
             targets |= {on_target * reward for _, on_target, _ in weighed}
             weights |= {on_error for _, _, on_error in weighed}
-        bases = [(rule.move(update.old, 0.0, target), target, weight) for target in targets for weight in weights]
+        bases = [
+            (rule.move(update.old, 0.0, target), target, weight) for target in targets for weight in weights
+        ]
         readings = [(base, rule.move(update.old, weight, target) - base) for base, target, weight in bases]
         tolerance = hypothesis.precision * max(abs(update.old), abs(update.new), abs(reward))
         return bool(self._alpha.fitting(Observed(update.clock, readings, update.new, tolerance)))
@@ -141,7 +148,10 @@ class Endings:
             return update.next_row if self._bootstraps(update) else None
         if update.other_row is not None:
             return None
-        rows = (update.values.row(row, update.clock.time) for row in update.values.rows_near(update.cell[0], _MOST_ROWS))
+        rows = (
+            update.values.row(row, update.clock.time)
+            for row in update.values.rows_near(update.cell[0], _MOST_ROWS)
+        )
         return next((row for row in rows if self._bootstraps(update, row)), None)
 
     def _next_episodes_row(self, update: Update) -> Row | None:
@@ -160,7 +170,11 @@ class Endings:
         own = [source.read(update) for source in self._sources if source.entry is REWARD_RESHAPED]
         if not self.history.world.is_probe:
             named = [number for number in update.scope.values() if number.is_integer() and abs(number) >= 1]
-            own += [sign * number for number in {*self.history.stretch.constants, *named} - {0} for sign in (1, -1)]
+            own += [
+                sign * number
+                for number in {*self.history.stretch.constants, *named} - {0}
+                for sign in (1, -1)
+            ]
         return any(self._is_masked(update, reward) for reward in own)
 
     @cached_property
@@ -205,9 +219,16 @@ class Endings:
 
     def _report_no_mask(self, updates: list[Update], *, is_real: bool) -> None:
         if not any(found.name == NO_TERMINAL_MASK.name for found in self.findings):
-            is_live = any(u.visit.next_row is None or u.visit.next_row in self.history.live_rows for u in updates)
+            is_live = any(
+                u.visit.next_row is None or u.visit.next_row in self.history.live_rows for u in updates
+            )
             found = no_mask_finding(self.history, is_real=is_real, is_live=is_live)
-            self._report(found, updates, self._masked, examples.bootstrapping(self._hypothesis, self._alpha, self._row_used))
+            self._report(
+                found,
+                updates,
+                self._masked,
+                examples.bootstrapping(self._hypothesis, self._alpha, self._row_used),
+            )
 
     def _judge_time_limits(self, updates: list[Update]) -> None:
         wrong = [update for update in updates if _has_known_row(update) and not self._bootstraps(update)]
@@ -236,13 +257,25 @@ class Endings:
         """The code may leave an episode at its goal, or for any other reason. Only a goal can be told."""
         if self.history.world.has_flags:
             return
-        goals = [u for u in updates if u.visit.next_row is not None and u.visit.next_row not in self.history.live_rows]
+        goals = [
+            u
+            for u in updates
+            if u.visit.next_row is not None and u.visit.next_row not in self.history.live_rows
+        ]
         goals = [u for u in goals if sum(u.visit.next_row == other.visit.next_row for other in goals) >= 3]
         self._judge_terminations(goals)
         others = [u for u in updates if u not in goals and _has_known_row(u) and not _is_skipped(u)]
-        self.unexplained += [u for u in others if not (self._bootstraps(u) or self._is_masked(u) or self._is_reshaped(u) or self._is_overwritten(u))]
+        self.unexplained += [
+            u
+            for u in others
+            if not (
+                self._bootstraps(u) or self._is_masked(u) or self._is_reshaped(u) or self._is_overwritten(u)
+            )
+        ]
 
-    def _report(self, found: Finding, updates: Sequence[Update], expected: Arithmetic, observed: Arithmetic | None) -> None:
+    def _report(
+        self, found: Finding, updates: Sequence[Update], expected: Arithmetic, observed: Arithmetic | None
+    ) -> None:
         shown = examples.example(self.history, updates, expected, observed)
         if shown is None:
             self.findings.append(found)

@@ -16,7 +16,9 @@ Arithmetic = Callable[[Update], float | None]
 """The new value that some rule gives an update. It is handed one whose numbers remember their arithmetic."""
 
 
-def bootstrapping(hypothesis: Hypothesis, alpha: StepSize, next_row: Callable[[Update], Row | None] | None = None) -> Arithmetic:
+def bootstrapping(
+    hypothesis: Hypothesis, alpha: StepSize, next_row: Callable[[Update], Row | None] | None = None
+) -> Arithmetic:
     def arithmetic(update: Update) -> float | None:
         row = _terms(next_row(update)) if next_row else update.next_row
         if row is None:

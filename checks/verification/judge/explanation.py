@@ -86,7 +86,11 @@ def narrated(visit: Visit) -> str:
     reward = "" if step.reward is None else f", reward {step.reward:.6g}"
     next_state = step.next_state or visit.next_row
     arrow = "" if next_state is None else f" -> state {spelt(next_state)}"
-    ending = {Ending.TERMINATED: ", terminated", Ending.TRUNCATED: ", truncated", Ending.OWN_CAP: ", step cap"}
+    ending = {
+        Ending.TERMINATED: ", terminated",
+        Ending.TRUNCATED: ", truncated",
+        Ending.OWN_CAP: ", step cap",
+    }
     return f"state {spelt(step.state or visit.row or ())}{action}{reward}{arrow}{ending.get(step.ending, '')}"  # type: ignore[arg-type]
 
 

@@ -35,7 +35,9 @@ class Hypothesis:
     epsilon: str | float = 0.0
 
     def choices(self, update: Update, next_row: Row | None = None) -> list[tuple[Label | None, float]]:
-        update.epsilon = update.scope.get(self.epsilon, math.nan) if isinstance(self.epsilon, str) else self.epsilon
+        update.epsilon = (
+            update.scope.get(self.epsilon, math.nan) if isinstance(self.epsilon, str) else self.epsilon
+        )
         return list(self.rule.next_value(update, next_row or update.next_row or {}).items())
 
     def observed(self, update: Update, next_row: Row | None = None) -> Observed:
@@ -98,7 +100,11 @@ def _rules_in_stages(history: History, brief: Brief) -> Iterator[list[Rule]]:
     if not history.has_world:  # With the reward unknown too, these would fit anything.
         of_any = [d for d in of_any if d not in (departures.no_bootstrap, departures.reward_left_out)]
     yield [rule for rule in own if not _is_faulty(rule)]
-    yield [departed(rule, d) for d in of_any for rule in right] + [rule for rule in own if _is_faulty(rule)] + hidden
+    yield (
+        [departed(rule, d) for d in of_any for rule in right]
+        + [rule for rule in own if _is_faulty(rule)]
+        + hidden
+    )
     yield [departed(rule, d) for rule in own + hidden for d in of_any]
 
 
@@ -106,7 +112,9 @@ def _is_faulty(rule: Rule) -> bool:
     return any(departure.entry.kind is Kind.FAULT for departure in rule.departures)
 
 
-def best_fit(history: History, brief: Brief, updates: Sequence[Update], everything: Sequence[Update]) -> Fit | None:
+def best_fit(
+    history: History, brief: Brief, updates: Sequence[Update], everything: Sequence[Update]
+) -> Fit | None:
     """The first hypothesis that explains every ordinary update, or else the right rule that explains most."""
     sample = _telling_sample(updates)
     gammas = settings.discounts(history, brief, [updates[0].scope, updates[-1].scope])
@@ -136,11 +144,15 @@ def fitted(hypothesis: Hypothesis, updates: Sequence[Update]) -> Fit | None:
     return found and Fit(hypothesis, found[0], updates, [updates[place] for place in found[1]])
 
 
-def _tried(hypothesis: Hypothesis, sample: Sequence[Update], updates: Sequence[Update], *, is_right: bool) -> Fit | None:
+def _tried(
+    hypothesis: Hypothesis, sample: Sequence[Update], updates: Sequence[Update], *, is_right: bool
+) -> Fit | None:
     on_sample = fitted(hypothesis, sample)
     if on_sample is None or on_sample.explained < (0.3 if is_right else 1.0):
         return None
-    return fitted(hypothesis, updates) if on_sample.explained == 1 or len(updates) < 3 * _SAMPLE else on_sample
+    return (
+        fitted(hypothesis, updates) if on_sample.explained == 1 or len(updates) < 3 * _SAMPLE else on_sample
+    )
 
 
 def _telling_sample(updates: Sequence[Update]) -> list[Update]:
@@ -173,12 +185,17 @@ def _solved_gammas(hypothesis: Hypothesis, sample: Sequence[Update]) -> list[flo
     for update in sample:
         choices = hypothesis.choices(update)
         if len(choices) == 1:
-            terms.append((update.new - update.old, hypothesis.reward.read(update) - update.old, choices[0][1]))
+            terms.append(
+                (update.new - update.old, hypothesis.reward.read(update) - update.old, choices[0][1])
+            )
     votes: Counter[float] = Counter()
     exact = {}
     for (change, rest, value), (other_change, other_rest, other_value) in zip(terms, terms[1:], strict=False):
         divisor = change * other_value - other_change * value
-        if abs(divisor) > 1e-9 and 0.01 < (gamma := (other_change * rest - change * other_rest) / divisor) < 10:
+        if (
+            abs(divisor) > 1e-9
+            and 0.01 < (gamma := (other_change * rest - change * other_rest) / divisor) < 10
+        ):
             votes[round(gamma, 5)] += 1
             exact[round(gamma, 5)] = gamma
     return [exact[gamma] for gamma, count in votes.most_common(1) if count >= 3]

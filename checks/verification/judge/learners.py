@@ -54,8 +54,12 @@ ROUNDED = variant("rounded", UPDATES, "The table that is returned is rounded.")
 
 _FEWEST_WRITES, _FEWEST_PROBE_STEPS = 4, 100
 _MOST_ALIKE = 2  # tables written by the same line that are judged, as when one learner is run many times
-_VALUES = re.compile(r"(?i)_*([qv]|[qv][_\d].*|.*_[qv]\d?|[qv](table|val|func|mat|s|a|b).*|.*value.*|.*table.*|table\(\))")
-_BOOKKEEPING = re.compile(r"(?i).*(count|visit|sum|total|return|reward|trace|elig|polic|prob|model|hist|stat(s|i)|len).*|[nce]|n_.*")
+_VALUES = re.compile(
+    r"(?i)_*([qv]|[qv][_\d].*|.*_[qv]\d?|[qv](table|val|func|mat|s|a|b).*|.*value.*|.*table.*|table\(\))"
+)
+_BOOKKEEPING = re.compile(
+    r"(?i).*(count|visit|sum|total|return|reward|trace|elig|polic|prob|model|hist|stat(s|i)|len).*|[nce]|n_.*"
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,9 @@ def judge_stretch(stretch: Stretch, brief: Brief) -> list[Judgement]:
     """Counts, sums and policies move too. A table that no rule explains is a learner only if no other is."""
     readings: list[_Reading] = []
     for tables in _candidates(stretch, brief):
-        is_spoken_for = any(kept.explanation.is_exact and _overlap(stretch, tables, kept) for kept in readings)
+        is_spoken_for = any(
+            kept.explanation.is_exact and _overlap(stretch, tables, kept) for kept in readings
+        )
         if is_spoken_for and not _looks_like_values(tables[0]):
             continue
         reading = _best_reading(stretch, tables, brief, is_extra=is_spoken_for)
@@ -94,9 +100,15 @@ def judge_stretch(stretch: Stretch, brief: Brief) -> list[Judgement]:
         if not reading.is_named_as_values and _BOOKKEEPING.fullmatch(leaf(tables[0].name)):
             if not reading.explanation.is_right:
                 continue
-        rivals = [kept for kept in readings if kept.shares_steps_with(reading) and not kept.explanation.is_exact]
+        rivals = [
+            kept for kept in readings if kept.shares_steps_with(reading) and not kept.explanation.is_exact
+        ]
         if reading.explanation.is_right or (reading.explanation.is_exact and not is_spoken_for):
-            readings = [kept for kept in readings if kept not in rivals or kept.is_named_as_values and not reading.is_named_as_values]
+            readings = [
+                kept
+                for kept in readings
+                if kept not in rivals or (kept.is_named_as_values and not reading.is_named_as_values)
+            ]
             readings.append(reading)
         elif not (rivals or is_spoken_for):
             readings.append(reading)
@@ -121,10 +133,18 @@ def _candidates(stretch: Stretch, brief: Brief) -> list[list[Table]]:
         wanted = {name.strip() for name in brief.table.split(",")}
         numbers = {part["table"] for part in stretch.returned if part["name"] in wanted}
         moving = [t for t in moving if t.number in numbers or {t.short_name, leaf(t.name)} & wanted] or moving
-    moving.sort(key=lambda table: (not _looks_like_values(table), table.name == "table()", -len(stretch.writes[table.number])))
+    moving.sort(
+        key=lambda table: (
+            not _looks_like_values(table),
+            table.name == "table()",
+            -len(stretch.writes[table.number]),
+        )
+    )
     groups: list[list[Table]] = []
     for first, second in combinations(moving[:12], 2):
-        if not any(first in group or second in group for group in groups) and _take_turns(stretch, first, second):
+        if not any(first in group or second in group for group in groups) and _take_turns(
+            stretch, first, second
+        ):
             groups.append([first, second])
     groups += [[table] for table in moving if not any(table in group for group in groups)]
     kept: list[list[Table]] = []
@@ -145,14 +165,22 @@ def _may_hold_values(stretch: Stretch, table: Table) -> bool:
 
 def _take_turns(stretch: Stretch, first: Table, second: Table) -> bool:
     """Whether two tables of one kind are written in turns, one after each step."""
-    writes = [[w for w in stretch.writes[t.number] if any(old is not None or new for _, old, new in w.changes)] for t in (first, second)]
+    writes = [
+        [w for w in stretch.writes[t.number] if any(old is not None or new for _, old, new in w.changes)]
+        for t in (first, second)
+    ]
     keys = [{key for write in own for key, _, _ in write.changes} for own in writes]
-    is_alike = len(keys[0] & keys[1]) > min(map(len, keys)) / 4 and min(map(len, writes)) > max(map(len, writes)) / 3
+    is_alike = (
+        len(keys[0] & keys[1]) > min(map(len, keys)) / 4 and min(map(len, writes)) > max(map(len, writes)) / 3
+    )
     if not is_alike:
         return False
     times = [{write.time for write in own} for own in writes]
     if stretch.episodes:
-        runs = [[{side for side in (0, 1) for w in step.writes if w.time in times[side]} for step in e.steps] for e in stretch.episodes]
+        runs = [
+            [{side for side in (0, 1) for w in step.writes if w.time in times[side]} for step in e.steps]
+            for e in stretch.episodes
+        ]
         if sum(len(sides) == 2 for run in runs for sides in run) > len(times[0]) / 10:
             return False
         mixed = sum(len(set().union(*run)) == 2 for run in runs)
@@ -162,7 +190,9 @@ def _take_turns(stretch: Stretch, first: Table, second: Table) -> bool:
     return mixed >= 3
 
 
-def _best_reading(stretch: Stretch, tables: Sequence[Table], brief: Brief, *, is_extra: bool) -> _Reading | None:
+def _best_reading(
+    stretch: Stretch, tables: Sequence[Table], brief: Brief, *, is_extra: bool
+) -> _Reading | None:
     options = list(histories(stretch, tables))
     best: _Reading | None = None
     for history in options or histories_without_world(stretch, tables):
@@ -182,7 +212,9 @@ def _best_reading(stretch: Stretch, tables: Sequence[Table], brief: Brief, *, is
 def _explanations(history: History, brief: Brief) -> Iterator[Explanation]:
     if misplaced := misplaced_writes(history):
         unchecked = dict.fromkeys([UPDATES, EPISODE_ENDS], "the updates go to the wrong entries.")
-        yield Explanation(brief.learner or "unknown", True, 0, {}, [misplaced], unchecked, place=misplaced.place)
+        yield Explanation(
+            brief.learner or "unknown", True, 0, {}, [misplaced], unchecked, place=misplaced.place
+        )
         return
     for family in FAMILIES:
         if explanation := family(history, brief):
@@ -192,17 +224,32 @@ def _explanations(history: History, brief: Brief) -> Iterator[Explanation]:
 def _unknown(history: History, brief: Brief) -> Explanation:
     visit = next((visit for visit in history.visits[5:] if history.moves_after(visit)), history.visits[-1])
     moves = history.moves_after(visit)
-    written = [f"{history.values.name(move.cell)} went from {move.old:.6g} to {move.new:.6g}" for move in moves[:4]]
+    written = [
+        f"{history.values.name(move.cell)} went from {move.old:.6g} to {move.new:.6g}" for move in moves[:4]
+    ]
     example = Example(example_title(history, [visit]), (narrated(visit), *written))
     entry = settings.WRONG_UPDATE if history.world.is_probe and brief.learner else UNKNOWN_UPDATE
     unchecked = {EPISODE_ENDS: "the other updates must be explained first."}
     place = history.writer.place if history.writer else None
-    return Explanation(brief.learner or "unknown", False, 0, {}, [finding(entry, example=example)], unchecked, place=place, explained=0.0)
+    return Explanation(
+        brief.learner or "unknown",
+        False,
+        0,
+        {},
+        [finding(entry, example=example)],
+        unchecked,
+        place=place,
+        explained=0.0,
+    )
 
 
 def _judged(reading: _Reading, brief: Brief) -> Judgement:
     history, explanation = reading.history, reading.explanation
-    stretch, findings, not_checked = history.stretch, list(explanation.findings), dict(explanation.not_checked)
+    stretch, findings, not_checked = (
+        history.stretch,
+        list(explanation.findings),
+        dict(explanation.not_checked),
+    )
     times = {visit.step.time for visit in history.visits}
     episodes = [episode for episode in stretch.episodes if episode.steps[0].time in times]
     if history.has_world:
@@ -213,13 +260,20 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
     if history.world.is_probe and len(history.visits) < _FEWEST_PROBE_STEPS and not explanation.faults:
         findings = [finding(TOO_FEW_STEPS, f"It took {len(history.visits)}.")]
     is_readable = explanation.learner != "unknown" and UPDATES not in not_checked
-    actions = check_actions(history, brief, explanation) if is_readable else ActionsCheck(not_checked="the updates must be explained first.")
+    actions = (
+        check_actions(history, brief, explanation)
+        if is_readable
+        else ActionsCheck(not_checked="the updates must be explained first.")
+    )
     if actions.not_checked:
         not_checked[ACTIONS] = actions.not_checked
     findings += [*actions.findings, *_returned_findings(history)]
     learner = explanation.learner
     if brief.learner == "double-q" and len(history.tables) == 1 and _has_idle_twin(history):
-        learner, findings = "double-q", [finding(DOUBLE_NEVER_SWAPS), *(f for f in findings if f.check != UPDATES)]
+        learner, findings = (
+            "double-q",
+            [finding(DOUBLE_NEVER_SWAPS), *(f for f in findings if f.check != UPDATES)],
+        )
     evidence = f"{explanation.replayed:,} updates of {history.values.table.short_name} were replayed exactly"
     where = "on tdcheck's probe" if history.world.is_probe else f"in {history.world.name}"
     return judgement(
@@ -229,7 +283,9 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
         not_checked=not_checked,
         place=explanation.place,
         settings={**explanation.settings, **({"ε": actions.epsilon} if actions.epsilon else {})},
-        evidence=[f"{evidence}, {where}." if explanation.replayed else f"{len(times):,} steps were watched {where}."],
+        evidence=[
+            f"{evidence}, {where}." if explanation.replayed else f"{len(times):,} steps were watched {where}."
+        ],
         also=explanation.also,
     )
 
@@ -237,39 +293,65 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
 def _pauses(stretch: Stretch, times: set[int]) -> Iterator[Finding]:
     """An episode in the midst of training that the same loop does not learn from has a step size of 0."""
     lines = {e.steps[0].line for e in stretch.episodes if e.steps[0].time in times}
-    idle = [e for e in stretch.episodes if e.steps[0].line in lines and min(times) < e.steps[0].time < max(times)]
-    idle = [e for e in idle if len(e.steps) > 2 and not any(step.writes for step in e.steps) and not all(s.has_real_reward for s in e.steps)]
+    idle = [
+        e for e in stretch.episodes if e.steps[0].line in lines and min(times) < e.steps[0].time < max(times)
+    ]
+    idle = [
+        e
+        for e in idle
+        if len(e.steps) > 2
+        and not any(step.writes for step in e.steps)
+        and not all(s.has_real_reward for s in e.steps)
+    ]
     if idle:
         yield finding(settings.STEP_SIZE_SCHEDULE, f"It is 0 in {len(idle)} episodes.")
 
 
 def _has_idle_twin(history: History) -> bool:
     mine, stretch = history.values.table, history.stretch
-    twins = [t for t in stretch.tables.values() if t is not mine and _looks_like_values(t) and t.start == mine.start]
+    twins = [
+        t
+        for t in stretch.tables.values()
+        if t is not mine and _looks_like_values(t) and t.start == mine.start
+    ]
     return any(not _may_hold_values(stretch, twin) for twin in twins)
 
 
 def _returned_findings(history: History) -> Iterator[Finding]:
     """A function's result must be the table that learned, or be made from it."""
     values, returned = history.values, history.stretch.returned
-    if not returned or any(part["table"] in [table.table.number for table in history.tables] for part in returned):
+    if not returned or any(
+        part["table"] in [table.table.number for table in history.tables] for part in returned
+    ):
         return
     end = history.visits[-1].step.time + 10**6
     learned = {values.layout.key(v.cell): values.value(v.cell, end) for v in history.visits if v.cell}
     for part in returned:
         known = history.stretch.tables.get(part["table"])
-        entries = known.start if known and not history.stretch.writes[known.number] else {tuple(k): v for k, v in part["entries"] or ()}
+        entries = (
+            known.start
+            if known and not history.stretch.writes[known.number]
+            else {tuple(k): v for k, v in part["entries"] or ()}
+        )
         if entries and learned.keys() <= entries.keys() and len(learned) > 1:
-            if any(all(entries[key] == round(value, digits) for key, value in learned.items()) for digits in range(8)):
+            if any(
+                all(entries[key] == round(value, digits) for key, value in learned.items())
+                for digits in range(8)
+            ):
                 yield finding(ROUNDED)
             elif len(set(entries.values())) == 1 and len(returned) == 1:
-                yield replace(finding(NOTHING_LEARNED), message="The table that is returned is not the one that learned.")
+                yield replace(
+                    finding(NOTHING_LEARNED),
+                    message="The table that is returned is not the one that learned.",
+                )
 
 
 def _nothing_learned(stretch: Stretch, learner: str) -> Judgement:
     steps = [step for episode in stretch.episodes for step in episode.steps]
     is_still = not any(_may_hold_values(stretch, table) for table in stretch.tables.values())
-    entry = TOO_FEW_STEPS if len(steps) < _FEWEST_PROBE_STEPS else NOTHING_LEARNED if is_still else UNKNOWN_UPDATE
+    entry = (
+        TOO_FEW_STEPS if len(steps) < _FEWEST_PROBE_STEPS else NOTHING_LEARNED if is_still else UNKNOWN_UPDATE
+    )
     findings = [finding(entry), *(f for f in check_loop(stretch, stretch.episodes) if f.kind is Kind.FAULT)]
     return judgement(
         learner,

@@ -13,7 +13,9 @@ LOOP = "loop"
 STATE_NOT_ADVANCED = fault(
     "state-not-advanced", LOOP, "The state is never advanced.", "Set state = next_state after each step."
 )
-ONE_STEP_EPISODES = fault("one-step-episodes", LOOP, "Every episode is left after its first step.", "Go on until it ends.")
+ONE_STEP_EPISODES = fault(
+    "one-step-episodes", LOOP, "Every episode is left after its first step.", "Go on until it ends."
+)
 STEP_AFTER_END = fault(
     "step-after-end", LOOP, "step is called after the episode has terminated.", "Call reset once it ends."
 )
@@ -51,7 +53,8 @@ def check_loop(stretch: Stretch, episodes: list[Episode]) -> Iterator[Finding]:
         yield finding(ONE_STEP_EPISODES, place=_place(steps[0]))
     yield from _after_the_end(episodes)
     yield from _seeding(stretch, episodes)
-    if any(step.truncated and not step.terminated and not step.ending for step in steps[:-1]):
+    has_limit = world.is_probe or world.time_limit is not None
+    if has_limit and any(step.truncated and not step.terminated and not step.ending for step in steps[:-1]):
         yield finding(TIME_LIMIT_IGNORED, place=_place(steps[0]))
     if any(step.ending is Ending.OWN_CAP for step in steps):
         yield finding(OWN_STEP_CAP)
@@ -70,7 +73,9 @@ def _after_the_end(episodes: list[Episode]) -> Iterator[Finding]:
     ]
     if not pairs:
         return
-    absorbs = all(after.terminated and after.next_state == step.next_state and not after.reward for step, after in pairs)
+    absorbs = all(
+        after.terminated and after.next_state == step.next_state and not after.reward for step, after in pairs
+    )
     if absorbs and not episodes[0].world.is_probe:
         excuse = "That is harmless here, since the end absorbs with reward 0."
         yield finding(STEP_AFTER_END, excuse, place=_place(pairs[0][1]), kind=Kind.ASSUMPTION)
@@ -85,7 +90,9 @@ def _seeding(stretch: Stretch, episodes: list[Episode]) -> Iterator[Finding]:
         if world.is_probe or world.moves_by_chance or world.starts_by_chance:
             yield finding(SAME_SEED, place=place)
         else:
-            yield finding(SAME_SEED, "That is harmless only where nothing is random.", place=place, kind=Kind.ASSUMPTION)
+            yield finding(
+                SAME_SEED, "That is harmless only where nothing is random.", place=place, kind=Kind.ASSUMPTION
+            )
     elif stretch.seeded_resets == 1:
         yield finding(SEEDS_ONCE)
 
@@ -99,18 +106,26 @@ def misplaced_writes(history: History) -> Finding | None:
     firsts = {visit: episode[0] for episode in history.episodes for visit in episode}
     elsewhere = [visit for visit in later if visit.step.state != firsts[visit].step.state]
     is_single = all(len({move.cell for move in own}) == 1 for own in moves.values())
-    first_rows = {visit: {move.cell[0] for move in history.moves_after(first)} or {first.row} for visit, first in firsts.items()}
+    first_rows = {
+        visit: {move.cell[0] for move in history.moves_after(first)} or {first.row}
+        for visit, first in firsts.items()
+    }
     if _shares_one_row(history):
         entry, shown = SHARED_ROW, max(later, key=lambda visit: len(moves[visit]) > 1)
     elif not is_single or len(elsewhere) < _FEWEST:
         return None
-    elif all(moves[visit][0].cell[0] in first_rows[visit] for visit in later) and (history.is_direct or len(history.live_rows) > 3):
+    elif all(moves[visit][0].cell[0] in first_rows[visit] for visit in later) and (
+        history.is_direct or len(history.live_rows) > 3
+    ):
         entry, shown = STATE_NOT_ADVANCED, elsewhere[0]
     elif history.is_direct and history.world.is_gym and _is_at_neighbour(history):
         entry, shown = WRONG_ENTRY, next(visit for visit in later if moves[visit][0].cell != visit.cell)
     else:
         return None
-    written = [f"{history.values.name(move.cell)} went from {move.old:.6g} to {move.new:.6g}" for move in moves[shown][:3]]
+    written = [
+        f"{history.values.name(move.cell)} went from {move.old:.6g} to {move.new:.6g}"
+        for move in moves[shown][:3]
+    ]
     line = moves[shown][0].write.line
     example = Example(example_title(history, [shown]), (narrated(shown), *written))
     return finding(entry, example=example, place=line.place if line else None)
@@ -126,7 +141,11 @@ def _is_at_neighbour(history: History) -> bool:
     """Whether the entry written is always the next state's, the next action's, or one fixed row or column."""
     pairs = [(v, own[0].cell) for v in history.visits if v.after and (own := history.moves_after(v))]
     rows = [[v.row for v, _ in pairs], [v.next_row for v, _ in pairs], [pairs[0][1][0]] * len(pairs)]
-    columns = [[v.column for v, _ in pairs], [v.after and v.after.column for v, _ in pairs], [pairs[0][1][1]] * len(pairs)]
+    columns = [
+        [v.column for v, _ in pairs],
+        [v.after and v.after.column for v, _ in pairs],
+        [pairs[0][1][1]] * len(pairs),
+    ]
     written = [cell for _, cell in pairs]
     is_own = written == [visit.cell for visit, _ in pairs]
     return not is_own and [row for row, _ in written] in rows and [column for _, column in written] in columns

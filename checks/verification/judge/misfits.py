@@ -30,13 +30,18 @@ UPDATES_ROUNDED = fault(
     "updates-rounded", UPDATES, "Each update is rounded, so small ones are lost.", "Round only what is shown."
 )
 UPDATE_OUTSIDE_LOOP = fault(
-    "update-outside-loop", "loop", "Only the last step of an episode is learned from.", "Update inside the step loop."
+    "update-outside-loop",
+    "loop",
+    "Only the last step of an episode is learned from.",
+    "Update inside the step loop.",
 )
 UPDATES_SKIPPED = fault(
     "updates-skipped", UPDATES, "Some steps are never learned from.", "Make the update after every step."
 )
 
-_MOSTLY = 0.3  # With this share explained exactly, we know that we have read the table and the settings rightly.
+_MOSTLY = (
+    0.3  # With this share explained exactly, we know that we have read the table and the settings rightly.
+)
 _FAR = 0.25  # of the largest value
 
 
@@ -48,7 +53,9 @@ def explain_misfits(
     is_near = nearest is not None and nearest.explained >= _MOSTLY
     fit = nearest if is_near else _as_named(history, brief, updates, ordinary)
     learner = fit.hypothesis.rule.learner if fit and (is_near or brief.learner) else "unknown"
-    explanation = Explanation(learner, False, 0, {}, [], {EPISODE_ENDS: "the other updates must be explained first."})
+    explanation = Explanation(
+        learner, False, 0, {}, [], {EPISODE_ENDS: "the other updates must be explained first."}
+    )
     explanation.place = history.writer.place if history.writer else None
     explanation.explained = fit.explained if fit else 0.0
     if fit is None:
@@ -77,15 +84,21 @@ def _could_be_reshaped(history: History) -> bool:
     function = history.writer.function if history.writer else None
     lines = [line for line in history.stretch.lines if line.is_in_training and line.function == function]
     targets = [line for line in lines if line.computes and {"reward", "r"} & line.names]
-    return not history.world.is_probe and any(word in name.lower() for line in targets for name in line.names for word in words)
+    return not history.world.is_probe and any(
+        word in name.lower() for line in targets for name in line.names for word in words
+    )
 
 
-def _as_named(history: History, brief: Brief, updates: Sequence[Update], ordinary: Sequence[Update]) -> Fit | None:
+def _as_named(
+    history: History, brief: Brief, updates: Sequence[Update], ordinary: Sequence[Update]
+) -> Fit | None:
     """The rule that is meant, with the settings that the code names."""
     if not ordinary or ordinary[0].visit.step.reward is None:
         return None
     scope = next((update.scope for update in updates if update.new != update.old), updates[0].scope)
-    alphas, gammas = (list(settings.meant(name, history, brief, scope).values()) for name in ("alpha", "gamma"))
+    alphas, gammas = (
+        list(settings.meant(name, history, brief, scope).values()) for name in ("alpha", "gamma")
+    )
     if not alphas:
         return None
     epsilon = next(iter(settings.named("epsilon", scope)), 0.0)
@@ -103,9 +116,15 @@ def _named_pattern(history: History, fit: Fit, updates: Sequence[Update]) -> Ent
         only_last = all(update.visit.after is None for update in moved)
         if only_last:
             return UPDATE_OUTSIDE_LOOP
-        return UPDATES_SKIPPED if fit.explained >= _MOSTLY and history.world.is_gym and history.is_direct else None
+        return (
+            UPDATES_SKIPPED
+            if fit.explained >= _MOSTLY and history.world.is_gym and history.is_direct
+            else None
+        )
     for digits in range(7):
-        if moved and all(math.isclose(update.new, round(update.new, digits), abs_tol=1e-11) for update in moved):
+        if moved and all(
+            math.isclose(update.new, round(update.new, digits), abs_tol=1e-11) for update in moved
+        ):
             return UPDATES_ROUNDED if _is_within(fit, 0.51 * 10.0**-digits) else None
     return None
 
@@ -141,7 +160,9 @@ def _drift(fit: Fit, updates: Sequence[Update]) -> list[Finding]:
         cells = {column: (visit.next_row, column) for column in update.next_row}
         row = {column: right.get(cell, values.value(cell, 0)) for column, cell in cells.items()}
         own = replace(update, old=old, next_row=row, other_next_row=row)
-        right[update.cell] = hypothesis.rule.new_value(own, reward, hypothesis.gamma, alpha, hypothesis.choices(own)[0])
+        right[update.cell] = hypothesis.rule.new_value(
+            own, reward, hypothesis.gamma, alpha, hypothesis.choices(own)[0]
+        )
     made = {update.cell: update.new for update in updates}
     cell = max(made, key=lambda cell: abs(made[cell] - right[cell]))
     if not abs(made[cell] - right[cell]) > _FAR * max(map(abs, right.values())):

@@ -77,7 +77,9 @@ def explain_monte_carlo(history: History, brief: Brief) -> Explanation | None:
     # Code may rely on its world's rewards, as when only the last is ever paid. Ours then prove nothing.
     on_real = _explain(history, brief, everything, only_real=True)
     if on_real.is_right:
-        on_real.findings.append(finding(REWARD_RESHAPED, "It is right for this world's rewards, but not for others."))
+        on_real.findings.append(
+            finding(REWARD_RESHAPED, "It is right for this world's rewards, but not for others.")
+        )
         return on_real
     return explanation if explanation.is_exact or not on_real.is_exact else on_real
 
@@ -91,7 +93,9 @@ def _explain(history: History, brief: Brief, everything: list[Playout], *, only_
     start = Replay(history, right, gammas[0], only_real)
     fit = _best_fit(start, gammas, everything)
     place = history.writer.place if history.writer else None
-    explanation = Explanation(learner, False, 0, {}, [], place=place, also=set() if history.learns_v else {"mc"})
+    explanation = Explanation(
+        learner, False, 0, {}, [], place=place, also=set() if history.learns_v else {"mc"}
+    )
     if fit is None or fit.misfits:
         _explain_misfits(explanation, start, brief, everything, fit)
         return explanation
@@ -165,7 +169,11 @@ def _habits(fit: _Fit) -> Iterator[Finding]:
 
 def _time_limits(fit: _Fit, everything: list[Playout]) -> Iterator[Finding]:
     def misfits(replay: Replay) -> list[Shift]:
-        cut = [shift for shift in replay.shifts(everything) if not shift.playout.is_complete and shift.playout.has_ended]
+        cut = [
+            shift
+            for shift in replay.shifts(everything)
+            if not shift.playout.is_complete and shift.playout.has_ended
+        ]
         return [shift for shift in cut if shift.new != shift.old and not shift.fits(fit.alpha)]
 
     with_no_tail = misfits(fit.replay)
@@ -180,7 +188,9 @@ def _time_limits(fit: _Fit, everything: list[Playout]) -> Iterator[Finding]:
             yield replace(found, check=EPISODE_ENDS, example=wrong[0].example(fit.alpha))
 
 
-def _with_example(found: Finding, fit: _Fit, start: Replay, brief: Brief, everything: list[Playout]) -> Finding:
+def _with_example(
+    found: Finding, fit: _Fit, start: Replay, brief: Brief, everything: list[Playout]
+) -> Finding:
     if found.kind is not Kind.FAULT:
         return found
     history, rule, scope = start.history, fit.replay.rule, fit.judged[0].playout.scope
@@ -203,7 +213,9 @@ def _explain_misfits(
     scope = next(playout.scope for playout in everything if playout.scope)
     explanation.explained = nearest.explained if nearest else 0.0
     explanation.not_checked[EPISODE_ENDS] = "the other updates must be explained first."
-    where_moved = _fitted(replace(start, gamma=nearest.replay.gamma) if nearest else start, everything, moved_only=True)
+    where_moved = _fitted(
+        replace(start, gamma=nearest.replay.gamma) if nearest else start, everything, moved_only=True
+    )
     named = [Constant(number) for number in settings.meant("alpha", history, brief, scope).values()]
     entry: Entry = UNKNOWN_UPDATE
     alpha: StepSize = nearest.alpha if nearest and nearest.explained > 0.5 else next(iter(named), Average())
@@ -211,7 +223,9 @@ def _explain_misfits(
         entry, alpha, explanation.is_exact = WRONG_VISITS, where_moved.alpha, True
     if _stops_learning(start, everything):
         entry, alpha, explanation.is_exact = LEARNING_STOPS, Average(), True
-    elif entry is UNKNOWN_UPDATE and history.world.is_probe and (brief.learner or explanation.explained > 0.5):
+    elif (
+        entry is UNKNOWN_UPDATE and history.world.is_probe and (brief.learner or explanation.explained > 0.5)
+    ):
         entry = settings.WRONG_UPDATE
     replay = nearest.replay if nearest and nearest.explained > 0.5 else start
     differing = [s for s in replay.shifts(everything) if s.playout.is_complete and not s.fits(alpha)]
@@ -245,4 +259,6 @@ def _drift(replay: Replay, alpha: StepSize, everything: list[Playout]) -> list[F
     if math.isnan(gap) or gap <= 0.25 * scale:
         return []
     name = replay.history.values.name(cell)
-    return [finding(WRONG_LIMIT, f"In the end {name} is {made[cell]:.4g}, and should be about {right[cell]:.4g}.")]
+    return [
+        finding(WRONG_LIMIT, f"In the end {name} is {made[cell]:.4g}, and should be about {right[cell]:.4g}.")
+    ]

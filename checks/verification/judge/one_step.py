@@ -41,7 +41,9 @@ Pairing = Callable[[History, list[Visit], Values], list[list[Move]]]
 
 
 def at_once(history: History, episode: list[Visit], values: Values) -> list[list[Move]]:
-    return [[move for move in history.moves_after(visit, values) if move.cell == visit.cell] for visit in episode]
+    return [
+        [move for move in history.moves_after(visit, values) if move.cell == visit.cell] for visit in episode
+    ]
 
 
 def in_order(history: History, episode: list[Visit], values: Values, direction: int = 1) -> list[list[Move]]:
@@ -83,7 +85,12 @@ def _pairing(history: History) -> Pairing | None:
         for move in history.moves_after(visit, values)
     )
     for pairing in at_once, in_order, backwards:
-        paired = sum(len(own) for values in history.tables for e in history.episodes for own in pairing(history, e, values))
+        paired = sum(
+            len(own)
+            for values in history.tables
+            for e in history.episodes
+            for own in pairing(history, e, values)
+        )
         if paired >= max(1, 0.85 * moves):
             return pairing
     return None
@@ -103,7 +110,9 @@ def updates_of(history: History, values: Values, pairing: Pairing) -> Iterator[U
         for visit, moves in zip(episode, pairing(history, episode, values), strict=True):
             step, cell = visit.step, visit.cell
             was_cut = step.ending is None and visit.after is None
-            if cell is None or (not moves and (was_cut or (other and not _is_unlearned(history, visit, values)))):
+            if cell is None or (
+                not moves and (was_cut or (other and not _is_unlearned(history, visit, values)))
+            ):
                 continue
             write = moves[0].write if moves else next((w for w in step.writes if w.scope), None)
             time, scope = (write.time, write.scope) if write else (step.time + 1, _later_scope(visit))
@@ -138,13 +147,16 @@ def _later_scope(visit: Visit) -> dict[str, float]:
 def _is_unlearned(history: History, visit: Visit, values: Values) -> bool:
     """Whether no update at all ran for this step. That is charged to the first table."""
     return values is history.values and not any(
-        write.table is None or any(write.time in table.moves for table in history.tables) for write in visit.step.writes
+        write.table is None or any(write.time in table.moves for table in history.tables)
+        for write in visit.step.writes
     )
 
 
 def _is_ordinary(update: Update) -> bool:
     step, rows = update.visit.step, [update.next_row or {}, update.other_next_row or {}, update.row]
-    is_known = update.next_row is not None and not any(math.isnan(value) for row in rows for value in row.values())
+    is_known = update.next_row is not None and not any(
+        math.isnan(value) for row in rows for value in row.values()
+    )
     return is_known and step.ending is None and not (step.terminated or step.truncated)
 
 
@@ -155,7 +167,9 @@ def _explain_table(history: History, brief: Brief, updates: list[Update]) -> Exp
     # Code may rely on its world's rewards, as when only the last is ever paid. Ours then prove nothing.
     on_real = _explain_updates(history, brief, [u for u in updates if u.visit.step.has_real_reward])
     if on_real.is_exact and len(on_real.faults) < max(1, len(explanation.faults)) and not _has_doubt(on_real):
-        on_real.findings.append(finding(REWARD_RESHAPED, "It is right for this world's rewards, but not for others."))
+        on_real.findings.append(
+            finding(REWARD_RESHAPED, "It is right for this world's rewards, but not for others.")
+        )
         return on_real
     return explanation
 
@@ -222,7 +236,9 @@ def _rule_findings(history: History, brief: Brief, fit: Fit) -> Iterator[Finding
     for each in found:
         shown = None
         if each.kind is Kind.FAULT:
-            shown = examples.example(history, fit.updates, expected, examples.bootstrapping(hypothesis, fit.alpha))
+            shown = examples.example(
+                history, fit.updates, expected, examples.bootstrapping(hypothesis, fit.alpha)
+            )
         line = shown[0].line if shown else fit.updates[0].line
         yield replace(each, example=shown[1] if shown else None).at(line.place if line else None)
     if history.writer and "(1-" in history.writer.place.text.replace(" ", "").partition("=")[2][:3]:
@@ -287,6 +303,10 @@ def _merged(parts: list[Explanation]) -> Explanation:
     """Double Q's two tables may be updated by different lines, and so by different rules."""
     worst = min(parts, key=lambda part: (part.is_exact, part.is_right))
     findings = {found.name: found for part in reversed(parts) for found in reversed(part.findings)}
-    unchecked = {check: why for check, why in worst.not_checked.items() if all(check in p.not_checked for p in parts)}
+    unchecked = {
+        check: why for check, why in worst.not_checked.items() if all(check in p.not_checked for p in parts)
+    }
     replayed = sum(part.replayed for part in parts)
-    return replace(worst, findings=list(reversed(findings.values())), replayed=replayed, not_checked=unchecked)
+    return replace(
+        worst, findings=list(reversed(findings.values())), replayed=replayed, not_checked=unchecked
+    )

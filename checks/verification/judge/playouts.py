@@ -56,7 +56,10 @@ def playouts(history: History) -> list[Playout]:
         after = before | {move.cell: move.new for move in moves}
         ratios = [1.0] * len(episode)
         if policy and behavior:
-            ratios = [policy[row][v.step.action] / behavior[row][v.step.action] for v, (row, _) in zip(episode, cells, strict=True)]
+            ratios = [
+                policy[row][v.step.action] / behavior[row][v.step.action]
+                for v, (row, _) in zip(episode, cells, strict=True)
+            ]
         changes = {cell: (old, after[cell]) for cell, old in before.items()}
         scopes = {move.cell: move.write.scope for move in moves}
         scope = moves[-1].write.scope if moves else last.step.scope
@@ -97,7 +100,9 @@ class Shift:
 
     def observed(self) -> Observed:
         (use,) = self.uses
-        return Observed(use.clock, [(self.old, use.weight * (use.target - self.old))], self.new, self.tolerance)
+        return Observed(
+            use.clock, [(self.old, use.weight * (use.target - self.old))], self.new, self.tolerance
+        )
 
     def predicted(self, alpha: StepSize) -> float | None:
         """None where α is only bracketed."""
@@ -124,19 +129,27 @@ class Shift:
             step_size = alpha.shown(self.observed()) if len(self.uses) == 1 else alpha.exact(use.clock) or 0.0
             target = waiting[use.step].pop(0)
             is_long = len(self.playout.visits) - use.step > _LONGEST_SHOWN
-            value = move(Term(float(value)), Term(step_size * use.weight), Term(float(target)) if is_long else target)
+            value = move(
+                Term(float(value)), Term(step_size * use.weight), Term(float(target)) if is_long else target
+            )
         return value
 
-    def example(self, alpha: StepSize, made: "Shift | None" = None, made_with: StepSize | None = None) -> Example:
+    def example(
+        self, alpha: StepSize, made: "Shift | None" = None, made_with: StepSize | None = None
+    ) -> Example:
         history, visits = self.replay.history, self.playout.visits
         right = as_term(self._arithmetic(alpha))
-        observed = as_term(made._arithmetic(made_with)) if made and made_with and len(made.uses) == 1 else None
+        observed = (
+            as_term(made._arithmetic(made_with)) if made and made_with and len(made.uses) == 1 else None
+        )
         lines = [narrated(visit) for visit in visits]
         if len(lines) > _LONGEST_SHOWN:
             lines[_LONGEST_SHOWN - 2 : -1] = [f"... {len(lines) - _LONGEST_SHOWN + 1} more steps"]
         name = history.values.name(self.cell)
         return Example(
-            example_title(history, visits).replace("One update that it made", "One episode that it learned from"),
+            example_title(history, visits).replace(
+                "One update that it made", "One episode that it learned from"
+            ),
             (*lines, f"before it, {name} = {self.old + 0.0:.6g}"),
             name,
             float(right),
@@ -180,7 +193,10 @@ class Replay:
             return returns.per_decision_sums(rewards, gamma, tail, playout.ratios)
         weights = self.rule.weights(playout.ratios)
         gains = self.rule.returns(rewards, gamma, tail)
-        return [own if weight == 1 else [weight * gain for gain in own] for own, (weight, _) in zip(gains, weights, strict=True)]
+        return [
+            own if weight == 1 else [weight * gain for gain in own]
+            for own, (weight, _) in zip(gains, weights, strict=True)
+        ]
 
     def shifts(self, episodes: Sequence[Playout]) -> Iterator[Shift]:
         counts: dict[Cell, float] = defaultdict(float)

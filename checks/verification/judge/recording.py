@@ -126,7 +126,9 @@ def leaf(name: str) -> str:
 class Stretch:
     def __init__(self, recorded: Mapping[str, Any]) -> None:
         self.lines = [_line(line) for line in recorded["lines"]]
-        self.tables = {int(number): _table(int(number), table) for number, table in recorded["tables"].items()}
+        self.tables = {
+            int(number): _table(int(number), table) for number, table in recorded["tables"].items()
+        }
         self.writes: dict[int | None, list[Write]] = defaultdict(list)
         self.episodes: list[Episode] = []
         self.given: dict[str, Any] = {}
@@ -184,7 +186,9 @@ class Stretch:
 
     def _name_endings(self) -> None:
         longest = max((len(episode.steps) for episode in self.episodes), default=0)
-        unflagged = [len(e.steps) for e in self.episodes if not (e.steps[-1].terminated or e.steps[-1].truncated)]
+        unflagged = [
+            len(e.steps) for e in self.episodes if not (e.steps[-1].terminated or e.steps[-1].truncated)
+        ]
         for episode in self.episodes:
             last = episode.steps[-1]
             near_length = {longest - 1, longest, longest + 1}
@@ -200,7 +204,9 @@ class Stretch:
 
 
 def _caps(scope: Scope) -> Iterator[tuple[str, float]]:
-    pattern = r"(?i).*(max.*(step|len|t$|iter|move)|(step|time).*(max|limit|per|cap)|horizon|^n(um)?_steps$).*"
+    pattern = (
+        r"(?i).*(max.*(step|len|t$|iter|move)|(step|time).*(max|limit|per|cap)|horizon|^n(um)?_steps$).*"
+    )
     return ((name, number) for name, number in scope.items() if re.fullmatch(pattern, leaf(name)))
 
 
@@ -222,7 +228,9 @@ class _Open:
             return False
         last = self.episode.steps[-1]
         has_jumped = step.state is not None and step.state != last.next_state
-        return has_jumped or (last.terminated and not (last.is_forced or last.is_borrowed)) or loop != self.loop
+        return (
+            has_jumped or (last.terminated and not (last.is_forced or last.is_borrowed)) or loop != self.loop
+        )
 
 
 def _label(parts: list[Any] | None) -> Label | None:
@@ -231,7 +239,9 @@ def _label(parts: list[Any] | None) -> Label | None:
 
 def _line(line: Mapping[str, Any]) -> Line:
     facts = line["compares"], line["computes"], line["is_in_training"]
-    return Line(Place.recorded(line), line["function"], frozenset(line["names"]), tuple(line["constants"]), *facts)
+    return Line(
+        Place.recorded(line), line["function"], frozenset(line["names"]), tuple(line["constants"]), *facts
+    )
 
 
 def _world(world: Mapping[str, Any]) -> World:

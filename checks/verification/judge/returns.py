@@ -87,7 +87,9 @@ def updated_while_summing(rewards: Sequence[float], gamma: float, tail: float) -
 @returns("discounted-backwards", RETURN_FIX)
 def discounted_backwards(rewards: Sequence[float], gamma: float, tail: float) -> Returns:
     """Returns are discounted from the end of the episode."""
-    return [[tail + total] for total in accumulate(gamma**k * r for k, r in enumerate(reversed(rewards)))][::-1]
+    return [[tail + total] for total in accumulate(gamma**k * r for k, r in enumerate(reversed(rewards)))][
+        ::-1
+    ]
 
 
 @returns("discounted-backwards", RETURN_FIX)
@@ -168,7 +170,9 @@ def per_decision_ratio(ratios: Sequence[float]) -> Weighted:
     return on_policy(ratios)  # The ratios go inside the sum: see `per_decision_sums`.
 
 
-def per_decision_sums(rewards: Sequence[float], gamma: float, tail: float, ratios: Sequence[float]) -> Returns:
+def per_decision_sums(
+    rewards: Sequence[float], gamma: float, tail: float, ratios: Sequence[float]
+) -> Returns:
     """G(t) = ρ(t) (r(t) + γ G(t + 1))"""
     gains, gain = [], tail
     for reward, ratio in zip(reversed(rewards), reversed(ratios), strict=True):

@@ -52,7 +52,11 @@ def sources(history: History, updates: Sequence[Update]) -> list[Source]:
     for name in own:
         if _is_reshaping([(_paid(update), update.scope.get(name, math.nan)) for update in updates], history):
             found.append(Source(_variable(name), f"It changes `{leaf(name)}`.", REWARD_RESHAPED))
-    found += [Source(_variable(name), f"It is `{leaf(name)}`.", TOTAL_AS_REWARD) for name in names if name not in own]
+    found += [
+        Source(_variable(name), f"It is `{leaf(name)}`.", TOTAL_AS_REWARD)
+        for name in names
+        if name not in own
+    ]
     found.append(Source(lambda update: max(-1.0, min(1.0, _paid(update))), "It clips them.", REWARD_RESHAPED))
     found.append(Source(lambda update: _sign(_paid(update)), "It keeps only their sign.", REWARD_RESHAPED))
     return found + [_scaled(factor) for factor in _factors(history)]
@@ -67,7 +71,9 @@ def _scaled(factor: float) -> Source:
 
 
 def _factors(history: History) -> list[float]:
-    lines = [line for line in history.stretch.lines if line.computes and any(map(_REWARD.fullmatch, line.names))]
+    lines = [
+        line for line in history.stretch.lines if line.computes and any(map(_REWARD.fullmatch, line.names))
+    ]
     constants = sorted({constant for line in lines for constant in line.constants if constant > 0} - {1.0})
     return [factor for constant in constants[:3] for factor in (constant, 1 / constant)]
 

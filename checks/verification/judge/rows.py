@@ -22,11 +22,15 @@ def histories(stretch: Stretch, tables: Sequence[Table]) -> Iterator[History]:
 
     def is_own(write: Write) -> bool:
         is_idle_run = write.table is None and write.line in lines
-        return write.table in numbers or (is_idle_run and write.time > first and (is_alone or write.time < last))
+        return write.table in numbers or (
+            is_idle_run and write.time > first and (is_alone or write.time < last)
+        )
 
     others = [write for number, group in stretch.writes.items() if number not in numbers for write in group]
     is_alone = not any(write.table is not None and write.line in lines for write in others)
-    episodes = [e for e in stretch.episodes if any(is_own(write) for step in e.steps for write in step.writes)]
+    episodes = [
+        e for e in stretch.episodes if any(is_own(write) for step in e.steps for write in step.writes)
+    ]
     if not episodes:
         return
     for default in defaults(tables[0], stretch):
@@ -46,7 +50,9 @@ class _Reading:
         widths = sorted({1, len(episodes[0].steps[0].action) or 1})
         layouts = [Layout(width, first) for first in (False, True) for width in widths] + [Layout(0)]
         direct = max(layouts, key=self._directness)
-        scores = {(i, layout): _consistency(pairs, layout) for i, pairs in enumerate(pairings) for layout in layouts}
+        scores = {
+            (i, layout): _consistency(pairs, layout) for i, pairs in enumerate(pairings) for layout in layouts
+        }
         best, self.layout = max(scores, key=lambda choice: round(scores[choice], 1))
         if self.layout.width == 0:  # Any table of action values is also a consistent table of rows.
             consistent = [choice for choice in scores if choice[1].width and scores[choice] > _AGREEMENT]
@@ -54,7 +60,9 @@ class _Reading:
         pairs = pairings[best]
         same = sum(step.state == self.layout.split(key)[0] for step, key in pairs)
         is_learned = scores[best, self.layout] > _AGREEMENT and same < len(pairs) / 2
-        self.is_direct = self._directness(direct) > _AGREEMENT and not (is_learned and self._is_discrete(pairs))
+        self.is_direct = self._directness(direct) > _AGREEMENT and not (
+            is_learned and self._is_discrete(pairs)
+        )
         self.layout = direct if self.is_direct else self.layout
         self._rows = {step.time: self.layout.split(key)[0] for step, key in pairs}
         self._known = _mapping([(step.state, self._rows[step.time]) for step, _ in pairs if step.state])
@@ -64,7 +72,11 @@ class _Reading:
         if write.table not in self._tables:
             return []
         is_random_start = math.isnan(self._default)
-        return [key for key, old, new in write.changes if old is not None or not (new == self._default or is_random_start)]
+        return [
+            key
+            for key, old, new in write.changes
+            if old is not None or not (new == self._default or is_random_start)
+        ]
 
     def _immediate(self) -> list[tuple[Step, Label]]:
         """Each step with the first entry that moves after it."""
@@ -78,7 +90,9 @@ class _Reading:
     def _is_usual(self, pairs: list[tuple[Step, Label]]) -> bool:
         """Monte Carlo writes only after an episode's last step, and that may be for its first."""
         lasts = {episode.steps[-1].time for episode in self._episodes}
-        return any(step.time not in lasts for step, _ in pairs) or all(len(e.steps) == 1 for e in self._episodes)
+        return any(step.time not in lasts for step, _ in pairs) or all(
+            len(e.steps) == 1 for e in self._episodes
+        )
 
     def _in_order(self, direction: int) -> list[tuple[Step, Label]]:
         """The steps of an episode with its writes, where there is one for each step or for each new pair."""
@@ -126,7 +140,9 @@ class _Reading:
             else:
                 row = self._rows.get(step.time) or self._known.get(step.state)
             is_last = step is episode.steps[-1]
-            next_row = step.next_state if self.is_direct else self._known.get(step.next_state) if is_last else None
+            next_row = (
+                step.next_state if self.is_direct else self._known.get(step.next_state) if is_last else None
+            )
             visits.append(Visit(step, row, self.columns.get(step.action), next_row))
         return visits
 
@@ -137,7 +153,9 @@ def _mapping(pairs: list[tuple[Any, Label]]) -> dict[Any, Label]:
     for first, second in pairs:
         seen[first][second] += 1
     commonest = {first: (*counts.most_common(1)[0], counts.total()) for first, counts in seen.items()}
-    return {first: second for first, (second, count, total) in commonest.items() if count >= _AGREEMENT * total}
+    return {
+        first: second for first, (second, count, total) in commonest.items() if count >= _AGREEMENT * total
+    }
 
 
 def _consistency(pairs: list[tuple[Step, Label]], layout: Layout) -> float:

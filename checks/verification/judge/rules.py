@@ -74,7 +74,9 @@ def drawn(update: Update, next_row: Row) -> Choices:
 def taken(update: Update, next_row: Row) -> Choices:
     """q(s', a'), for the next action. After an episode's last step, that is drawn and not taken."""
     action = update.next_action
-    return {action: next_row[action]} if action is not None and action in next_row else drawn(update, next_row)
+    return (
+        {action: next_row[action]} if action is not None and action in next_row else drawn(update, next_row)
+    )
 
 
 def epsilon_mean(update: Update, next_row: Row) -> Choices:
@@ -124,7 +126,9 @@ class Rule:
     weights: Callable[[Update, Label | None], tuple[float, float, float]] = unweighted
     departures: tuple[Departure, ...] = field(default=())
 
-    def new_value(self, update: Update, reward: float, gamma: float, alpha: float, choice: tuple[Label | None, float]) -> float:
+    def new_value(
+        self, update: Update, reward: float, gamma: float, alpha: float, choice: tuple[Label | None, float]
+    ) -> float:
         action, next_value = choice
         if self.weights is unweighted:
             return self.move(update.old, alpha, self.backup(reward, gamma, next_value, update.old))

@@ -23,8 +23,12 @@ WRONG_UPDATE = fault(
     "An update differs from the rule's, in a way that matches no known fault.",
     "Run the numbers shown through your update, and compare each term.",
 )
-NO_STEP_SIZE = fault("no-step-size", "updates", "The value is replaced by the target, with no step size.", STEP_FIX)
-ALPHA_NOT_USED = fault("alpha-not-used", "updates", "The step size is constant, but is not the code's alpha.", STEP_FIX)
+NO_STEP_SIZE = fault(
+    "no-step-size", "updates", "The value is replaced by the target, with no step size.", STEP_FIX
+)
+ALPHA_NOT_USED = fault(
+    "alpha-not-used", "updates", "The step size is constant, but is not the code's alpha.", STEP_FIX
+)
 STEP_SIZE_REVERSED = fault(
     "step-size-reversed", "updates", "The old value has the weight alpha, and the target 1 - alpha.", STEP_FIX
 )
@@ -56,7 +60,9 @@ _FLOOR = r"(min|minimum|final|end)"
 def named(setting: str, scope: Scope) -> dict[str, float]:
     """The numbers in scope that the code calls by this setting's name."""
     pattern = re.compile(rf"_*(cur|curr|current|get)?_?({_SPELLINGS[setting]})_?(t|i)?_*", re.IGNORECASE)
-    return {name: number for name, number in scope.items() if pattern.fullmatch(leaf(name)) and 0 <= number <= 1}
+    return {
+        name: number for name, number in scope.items() if pattern.fullmatch(leaf(name)) and 0 <= number <= 1
+    }
 
 
 def floor_of(setting: str, scope: Scope) -> float | None:
@@ -75,7 +81,12 @@ def discounts(history: History, brief: Brief, scopes: Sequence[Scope]) -> list[f
     """The numbers that could be γ, likeliest first."""
     first, last = scopes[0], scopes[-1]
     steady = [number for name, number in first.items() if last.get(name) == number]
-    candidates = [*meant("gamma", history, brief, first).values(), 1.0, *steady, *sorted(history.stretch.constants)]
+    candidates = [
+        *meant("gamma", history, brief, first).values(),
+        1.0,
+        *steady,
+        *sorted(history.stretch.constants),
+    ]
     declared_zero = [0.0] if candidates[0] == 0 else []
     return declared_zero + [number for number in dict.fromkeys(candidates) if 0 < number <= 1]
 
@@ -90,7 +101,9 @@ def right_discount(gamma: float, history: History, brief: Brief, scope: Scope) -
     return gamma if not called or any(is_close(gamma, number) for number in called) else called[0]
 
 
-def discount_findings(gamma: float, alpha: StepSize, history: History, brief: Brief, scope: Scope) -> Iterator[Finding]:
+def discount_findings(
+    gamma: float, alpha: StepSize, history: History, brief: Brief, scope: Scope
+) -> Iterator[Finding]:
     called = meant("gamma", history, brief, scope)
     right = right_discount(gamma, history, brief, scope)
     if right == gamma:

@@ -140,7 +140,9 @@ class Monotone(StepSize):
 
     def holds(self) -> bool:
         pairs = [pair for found in self._points.values() for pair in pairwise(found)]
-        in_range = all(0 < alpha <= 1 + margin for found in self._points.values() for _, alpha, margin in found)
+        in_range = all(
+            0 < alpha <= 1 + margin for found in self._points.values() for _, alpha, margin in found
+        )
         falls = all(later <= earlier + a + b for (_, earlier, a), (_, later, b) in pairs)
         return in_range and falls and len(pairs) >= _FEWEST_COMPARISONS
 
@@ -179,7 +181,9 @@ def fit_step_size(observations: Sequence[Observed]) -> tuple[StepSize, list[int]
 def _candidates(observations: Sequence[Observed]) -> Iterator[StepSize]:
     sample = observations[:: max(1, len(observations) // 60)]
     shown = [(observed, observed.implied()) for observed in sample]
-    shown = [(observed, [pair for pair in implied if 0 < pair[0] <= 1.5]) for observed, implied in shown if implied]
+    shown = [
+        (observed, [pair for pair in implied if 0 < pair[0] <= 1.5]) for observed, implied in shown if implied
+    ]
     if not any(implied for _, implied in shown):
         return
     yield _commonest([implied for _, implied in shown], sample[0].clock.scope)
@@ -207,7 +211,9 @@ def _commonest(implied: list[list[tuple[float, float]]], scope: Scope) -> Consta
     rough = votes.most_common(1)[0][0]
     near = [pair for pairs in implied for pair in pairs if float(f"{pair[0]:.3g}") == rough]
     middle = sorted(near)[len(near) // 2]
-    alpha, margin = min((pair for pair in near if abs(pair[0] - middle[0]) <= middle[1]), key=lambda pair: pair[1])
+    alpha, margin = min(
+        (pair for pair in near if abs(pair[0] - middle[0]) <= middle[1]), key=lambda pair: pair[1]
+    )
     tidy = [rough, *scope.values(), float(f"{alpha:.5g}")]
     value = next((number for number in tidy if abs(number - alpha) <= margin), alpha)
     return Constant(value if value <= 1 else math.nan)

@@ -100,7 +100,9 @@ class Values:
         return sorted(self._timelines, key=distance)[:count]
 
     def greatest(self, time: int) -> float:
-        return max(self.value((row, column), time) for row, known in self._timelines.items() for column in known)
+        return max(
+            self.value((row, column), time) for row, known in self._timelines.items() for column in known
+        )
 
     def has_moved(self, cell: Cell, time: int) -> bool:
         return self._first_moved.get(cell, time) < time
@@ -115,7 +117,9 @@ class Values:
 
 def defaults(table: Table, stretch: Stretch) -> list[float]:
     """What an absent entry may stand for, likeliest first."""
-    created = [[new for _, old, new in write.changes if old is None] for write in stretch.writes[table.number]]
+    created = [
+        [new for _, old, new in write.changes if old is None] for write in stretch.writes[table.number]
+    ]
     everything = Counter(value for values in created for value in values)
     if table.is_array or not everything:
         return [0.0 if table.is_whole and not table.is_array else math.nan]

@@ -52,12 +52,16 @@ def _reader(*names: str) -> _NextState:
     def read(write: Write) -> Label | None:
         if names[0] in write.labels:
             return write.labels[names[0]]
-        return tuple(write.scope[name] for name in names) if all(name in write.scope for name in names) else None
+        return (
+            tuple(write.scope[name] for name in names) if all(name in write.scope for name in names) else None
+        )
 
     return read
 
 
-def _history(stretch: Stretch, tables: list[Values], moves: list[Move], next_state: _NextState | None) -> History:
+def _history(
+    stretch: Stretch, tables: list[Values], moves: list[Move], next_state: _NextState | None
+) -> History:
     lines = {move.write.line for move in moves}
     idle_times = {write.time for write in stretch.writes[None] if write.line in lines}
     episodes: list[list[Visit]] = [[]]

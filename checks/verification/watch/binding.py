@@ -13,7 +13,9 @@ class CannotCall(Exception):
 
 
 def _affixed(names: str, affixes: str) -> list[str]:
-    return [form for name in names.split() for affix in affixes.split() for form in (affix + name, name + affix)]
+    return [
+        form for name in names.split() for affix in affixes.split() for form in (affix + name, name + affix)
+    ]
 
 
 def _counted(names: str) -> list[str]:
@@ -39,7 +41,14 @@ LEARNER_ROLES = {
     "actions": ["actions", "legal_actions", "action_list", "possible_actions"],
     "action_space": ["action_space"],
     "observation_space": ["observation_space", "state_space"],
-    "episodes": ["episodes", *_counted("episodes episode"), "max_episodes", "episode_count", "num_eps", "n_eps"],
+    "episodes": [
+        "episodes",
+        *_counted("episodes episode"),
+        "max_episodes",
+        "episode_count",
+        "num_eps",
+        "n_eps",
+    ],
     "steps": ["steps", "timesteps", *_counted("steps timesteps"), "budget"],
     "runs": ["runs", *_counted("runs"), *_affixed("episodes", "eval test")],
     "step_cap": ["max_steps", "max_steps_per_episode", "max_episode_steps", "max_episode_length", "max_t"],
@@ -63,7 +72,18 @@ PLANNER_ROLES = {
     "table": ["V", "values", "prev_V"],
 }
 PLANNER_ROLES["sweeps"] += ["max_iterations", "max_iter", "max_iters", "max_sweeps"]
-_ONLY_IF_REQUIRED = {"step_cap", "sweeps", "table", "rng", "decay", "env_id", "actions", "n", "lambda", "planning"}
+_ONLY_IF_REQUIRED = {
+    "step_cap",
+    "sweeps",
+    "table",
+    "rng",
+    "decay",
+    "env_id",
+    "actions",
+    "n",
+    "lambda",
+    "planning",
+}
 _ONLY_IF_REQUIRED |= {"action_space", "observation_space"}
 _FRACTIONS = {"alpha", "gamma", "epsilon", "alpha_floor", "epsilon_floor", "theta"}
 _COUNTS = {"episodes", "steps", "runs", "n_states", "n_actions"}
@@ -107,7 +127,9 @@ def parameters(code: Any) -> dict[str, inspect.Parameter]:
     try:
         found = inspect.signature(code).parameters
     except (TypeError, ValueError):
-        raise CannotCall(f"cannot read the parameters of {code!r}; call it from a function of your own") from None
+        raise CannotCall(
+            f"cannot read the parameters of {code!r}; call it from a function of your own"
+        ) from None
     return {name: p for name, p in found.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 

@@ -48,7 +48,9 @@ def _parts(value: Any) -> list[Any] | None:
 def is_tensor(value: Any) -> bool:
     """An array of PyTorch's or JAX's. Neither is imported unless the program has imported it."""
     kind = type(value)
-    return kind.__module__.startswith(("torch", "jax")) and hasattr(kind, "__array__") and hasattr(kind, "shape")
+    return (
+        kind.__module__.startswith(("torch", "jax")) and hasattr(kind, "__array__") and hasattr(kind, "shape")
+    )
 
 
 def as_array(value: Any) -> Any:

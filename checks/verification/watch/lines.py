@@ -13,7 +13,18 @@ from tdcheck_host import inside
 
 from .scope import SETTING, is_watched
 
-_WRITING_METHODS = {"update", "setdefault", "fill", "at", "add_", "sub_", "mul_", "itemset", "put", "__setitem__"}
+_WRITING_METHODS = {
+    "update",
+    "setdefault",
+    "fill",
+    "at",
+    "add_",
+    "sub_",
+    "mul_",
+    "itemset",
+    "put",
+    "__setitem__",
+}
 
 
 class Line:
@@ -56,7 +67,9 @@ class Function:
                     line.names.add(argument)  # as in settings["gamma"]
             elif operation.startswith("LOAD_") and isinstance(argument, (str, tuple)):
                 line.names.update([argument] if isinstance(argument, str) else map(str, argument))
-            in_place = operation.startswith("INPLACE_") or (operation == "BINARY_OP" and "=" in instruction.argrepr)
+            in_place = operation.startswith("INPLACE_") or (
+                operation == "BINARY_OP" and "=" in instruction.argrepr
+            )
             line.stores |= in_place or operation in ("STORE_SUBSCR", "STORE_SLICE", "STORE_ATTR")
             line.stores |= operation in ("LOAD_METHOD", "LOAD_ATTR") and argument in _WRITING_METHODS
             line.compares |= operation == "COMPARE_OP"

@@ -83,7 +83,9 @@ def _definitions(namespace: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
 
 def _may_learn(function: Any) -> bool:
     code = inspect.unwrap(function).__code__
-    return bool({"step", "P"} & set(code.co_names) or {"env", "P"} & set(code.co_varnames[: code.co_argcount]))
+    return bool(
+        {"step", "P"} & set(code.co_names) or {"env", "P"} & set(code.co_varnames[: code.co_argcount])
+    )
 
 
 def _verify_named(session: Session, runner: Runner) -> None:
@@ -162,7 +164,10 @@ def _borrow(session: Session, code: Any, arguments: dict[str, Any]) -> None:
     """Call it as the file itself does, in the file's own world."""
     session.binding.clear()
     session.binding["arguments"] = "those of the file's own call"
-    given = {**arguments, **{name: value for name, value in session.request["set"].items() if name in arguments}}
+    given = {
+        **arguments,
+        **{name: value for name, value in session.request["set"].items() if name in arguments},
+    }
     if inspect.ismethod(code):
         given.pop("self", None)
     with session.attempt(is_our_call=True):

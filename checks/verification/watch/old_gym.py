@@ -34,7 +34,9 @@ class Interface:
         for node in ast.walk(statement):
             if isinstance(node, ast.Assign) and isinstance(node.targets[0], (ast.Tuple, ast.List)):
                 called = getattr(getattr(node.value, "func", None), "attr", None)
-                if called == "step" and not any(isinstance(name, ast.Starred) for name in node.targets[0].elts):
+                if called == "step" and not any(
+                    isinstance(name, ast.Starred) for name in node.targets[0].elts
+                ):
                     self._lengths.add(len(node.targets[0].elts))
 
     @property
@@ -47,7 +49,9 @@ interface = Interface()
 
 def _crosses_to_old(caller: FrameType, method: Any) -> bool:
     ours = ("gymnasium", "tdcheck_watch")
-    if not (method.__module__ or "").startswith(ours) or caller.f_globals.get("__name__", "").startswith(ours):
+    if not (method.__module__ or "").startswith(ours) or caller.f_globals.get("__name__", "").startswith(
+        ours
+    ):
         return False
     interface.was_used = True
     return interface.is_old
@@ -71,7 +75,11 @@ def restore_method_names(kind: type) -> None:
     """The oldest environments define `_step` and `_reset`, which Gym's base class called."""
     if any(base.__name__ == "Env" and base.__module__.startswith("gymnasium") for base in kind.__mro__):
         for name in "step", "reset":
-            if f"_{name}" in vars(kind) and name not in vars(kind) and not kind.__module__.startswith("gymnasium"):
+            if (
+                f"_{name}" in vars(kind)
+                and name not in vars(kind)
+                and not kind.__module__.startswith("gymnasium")
+            ):
                 method = vars(kind)[f"_{name}"]
                 method.__name__ = name
                 setattr(kind, name, method)
@@ -116,9 +124,13 @@ class _Alias:
 
 def _importer_is_users() -> bool:
     frame: FrameType | None = sys._getframe(2)
-    while frame and frame.f_globals.get("__name__", "").startswith(("importlib", "tdcheck_host", "cloudpickle")):
+    while frame and frame.f_globals.get("__name__", "").startswith(
+        ("importlib", "tdcheck_host", "cloudpickle")
+    ):
         frame = frame.f_back
-    return frame is None or is_users(frame.f_code.co_filename) or "tdcheck_watch" in frame.f_globals["__name__"]
+    return (
+        frame is None or is_users(frame.f_code.co_filename) or "tdcheck_watch" in frame.f_globals["__name__"]
+    )
 
 
 def _amend(gymnasium: Any) -> None:

@@ -85,7 +85,10 @@ def probe_class() -> Any:
     class Probe(base):  # type: ignore[misc, valid-type]
         def __init__(self, shape: tuple[int, int], seed: int) -> None:
             states, actions = self._shape = shape
-            self.observation_space, self.action_space = discrete(states, seed=seed), discrete(actions, seed=seed)
+            self.observation_space, self.action_space = (
+                discrete(states, seed=seed),
+                discrete(actions, seed=seed),
+            )
             self.nS = self.n_states = self.num_states = states
             self.nA = self.n_actions = self.num_actions = actions
             self._script, self.tampered = _Script(shape, seed), {}
@@ -100,7 +103,9 @@ def probe_class() -> Any:
         def step(self, action: Any) -> Any:
             index = action.item() if hasattr(action, "item") else action
             if not (isinstance(index, int) and 0 <= index < self.nA):
-                raise ValueError(f"the code took the action {action!r}, but the actions are 0 to {self.nA - 1}")
+                raise ValueError(
+                    f"the code took the action {action!r}, but the actions are 0 to {self.nA - 1}"
+                )
             if self.s is None:
                 raise ValueError("the code called step before reset")
             self.s, reward, terminated, truncated = self._script.outcome(self.s)

@@ -12,7 +12,9 @@ from .session import Session
 
 
 def examine(session: Session, function: Any) -> None:
-    spec = importlib.util.spec_from_file_location("tdcheck_returns", Path(__file__).parents[2] / "returns/probe.py")
+    spec = importlib.util.spec_from_file_location(
+        "tdcheck_returns", Path(__file__).parents[2] / "returns/probe.py"
+    )
     assert spec and spec.loader
     probe = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(probe)

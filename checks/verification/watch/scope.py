@@ -164,7 +164,11 @@ def settings_left_by(frame: FrameType, names: tuple[str, ...], returned: Any) ->
 def function_of(code: Any) -> FunctionType | None:
     """The plain function behind a method, a partial or a decorator."""
     for _ in range(10):
-        inner = getattr(code, "__wrapped__", None) or getattr(code, "__func__", None) or getattr(code, "func", None)
+        inner = (
+            getattr(code, "__wrapped__", None)
+            or getattr(code, "__func__", None)
+            or getattr(code, "func", None)
+        )
         if inner is None:
             break
         code = inner

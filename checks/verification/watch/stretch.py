@@ -94,7 +94,9 @@ class Stretch:
             if line is None:
                 is_due = not (is_slow or is_still)
             else:
-                is_due = line in known.writers or not (line.moves or (is_slow and (known.writers or is_still)))
+                is_due = line in known.writers or not (
+                    line.moves or (is_slow and (known.writers or is_still))
+                )
             if not (is_due or look_at_all):
                 continue
             try:
@@ -113,7 +115,10 @@ class Stretch:
             # Few numbers change between events, so each gives those that did, since the last with its names.
             group, last = self._scopes.get(tuple(numbers), (len(self._scopes), {}))
             self._scopes[tuple(numbers)] = group, numbers
-            event["scope"] = group, {name: value for name, value in numbers.items() if last.get(name) != value}
+            event["scope"] = (
+                group,
+                {name: value for name, value in numbers.items() if last.get(name) != value},
+            )
         self.events.append(event)
 
     def keep(self, known: Tracked) -> None:
@@ -124,12 +129,16 @@ class Stretch:
         still = [
             known
             for known in self.tracked.values()
-            if not known.written and known.last_seen > known.first_seen and known.table.size <= _MOST_STILL_ENTRIES
+            if not known.written
+            and known.last_seen > known.first_seen
+            and known.table.size <= _MOST_STILL_ENTRIES
         ]
         return {
             "has_learner": self.has_learner,
             "events": self.events,
-            "lines": [{**line.described(), "is_in_training": line in self.training_lines} for line in self.lines],
+            "lines": [
+                {**line.described(), "is_in_training": line in self.training_lines} for line in self.lines
+            ],
             "worlds": {str(number): world for number, world in self.worlds.items()},
             "tables": {str(known.number): _described(known) for known in [*self._kept, *still]},
         }

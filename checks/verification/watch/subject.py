@@ -62,7 +62,9 @@ class Subject:
 
 def invoke(code: Any, wanted: Mapping[str, inspect.Parameter], values: Mapping[str, Any], *first: Any) -> Any:
     by_position = [values.get(name, p.default) for name, p in wanted.items() if p.kind is p.POSITIONAL_ONLY]
-    by_name = {name: values[name] for name, p in wanted.items() if name in values and p.kind != p.POSITIONAL_ONLY}
+    by_name = {
+        name: values[name] for name, p in wanted.items() if name in values and p.kind != p.POSITIONAL_ONLY
+    }
     return code(*first, *by_position, **by_name)
 
 
@@ -81,8 +83,12 @@ def _is_data(value: Any) -> bool:
 
 
 def _blocks(code: Any, namespace: dict[str, Any]) -> list[CodeType]:
-    members = [part for base in code.__mro__ for part in vars(base).values()] if inspect.isclass(code) else [code]
-    functions = [function_of(member) for member in members if callable(member) and not inspect.isclass(member)]
+    members = (
+        [part for base in code.__mro__ for part in vars(base).values()] if inspect.isclass(code) else [code]
+    )
+    functions = [
+        function_of(member) for member in members if callable(member) and not inspect.isclass(member)
+    ]
     blocks = [function.__code__ for function in functions if function and function.__globals__ is namespace]
     for block in blocks:
         blocks += [inner for inner in block.co_consts if isinstance(inner, CodeType)]

@@ -68,7 +68,9 @@ class ArrayTable(Table):
     def _keep_rows(self, keys: list[Label]) -> None:
         for row in {key[:-1] for key in keys[:_SENT_WHOLE]} - self._rows_kept:
             self._rows_kept.add(row)
-            self.start.update({(*row, column): value for column, value in enumerate(self._last[row].tolist())})
+            self.start.update(
+                {(*row, column): value for column, value in enumerate(self._last[row].tolist())}
+            )
 
     def holds(self, part: Any) -> bool:
         return getattr(part, "base", None) is self.container or getattr(part, "_base", None) is self.container
@@ -202,4 +204,6 @@ def _entries(row: Any, key: Label, depth: int) -> Iterator[tuple[Label, Any]]:
             yield from _entries(item, (*key, place), depth - 1)
     elif depth:
         for name, item in (_fields(row) or {}).items():
-            yield from _entries(item, key + label(name), depth - 1 if isinstance(row, dict) else min(depth - 1, 1))
+            yield from _entries(
+                item, key + label(name), depth - 1 if isinstance(row, dict) else min(depth - 1, 1)
+            )

@@ -88,13 +88,20 @@ def _train_adapter(subject: Subject, watcher: Watcher, request: Mapping[str, Any
     states, actions = (tuple(map(str, range(size))) for size in shape)
     parameters = {**{name: settings[name] for name in ("n", "lambda", "planning")}, **request["parameters"]}
     setup = SimpleNamespace(
-        **told, available=np.ones(shape, bool), cycle=None, states=states, actions=actions, parameters=parameters
+        **told,
+        available=np.ones(shape, bool),
+        cycle=None,
+        states=states,
+        actions=actions,
+        parameters=parameters,
     )
     given = {name: settings[name] for name in ("alpha", "gamma") + (() if policies else ("epsilon",))}
     watcher.note("given", settings=given, **{role: settings[role].tolist() for role in policies})
     old_gym.interface.chosen = False
     ahead, gamma = request["chooses_ahead"], settings["gamma"]
-    agents.drive(subject.code(setup), settings["env"], probe.EPISODES, watcher.roots, ahead=ahead, gamma=gamma)
+    agents.drive(
+        subject.code(setup), settings["env"], probe.EPISODES, watcher.roots, ahead=ahead, gamma=gamma
+    )
     return {"setup": "an adapter"}
 
 

@@ -80,9 +80,9 @@ class Transitions(Listener):
         ignored = self._ended_by_us.pop(id(call.world), None)
         if ignored and call.state is None:
             ignored.may_end = False  # The code goes by something other than the flag.
-        if self._latest and "ending" in done:
-            self._ended_by_us[id(call.world)] = self._latest
         terminated = None if layout.terminated is None else bool(result[layout.terminated])
+        if self._latest and "ending" in done and terminated:
+            self._ended_by_us[id(call.world)] = self._latest
         truncated = None if layout.truncated is None else bool(result[layout.truncated])
         if layout.info is not None:
             if result[layout.info].get("TimeLimit.truncated"):
@@ -144,7 +144,10 @@ def _chances(world: Any) -> dict[str, bool]:
     with suppress(Exception):
         outcomes = [row[action] for row in dict.values(fields["P"]) for action in row]
         is_random = any(len({tuple(outcome[1:]) for outcome in own if outcome[0]}) > 1 for own in outcomes)
-        return {"moves_by_chance": is_random, "starts_by_chance": starts is not None and bool(max(starts) < 1)}
+        return {
+            "moves_by_chance": is_random,
+            "starts_by_chance": starts is not None and bool(max(starts) < 1),
+        }
     return {"starts_by_chance": type(world).__module__.startswith(("gym.", "gymnasium."))}
 
 

@@ -258,4 +258,6 @@ def _short_labels(scope: Scope) -> dict[str, Any]:
 
 
 def _is_nested(value: Any) -> bool:
-    return isinstance(value, list) and (len(value) > _LONGEST_LABEL or any(isinstance(v, list) for v in value))
+    return isinstance(value, list) and (
+        len(value) > _LONGEST_LABEL or any(isinstance(v, list) for v in value)
+    )

@@ -20,7 +20,9 @@ from .lines import names_receiving
 from .outcomes import Layout, layout_of
 from .scope import is_watched
 
-_STEP_NAME = re.compile(r"(?i)(env|take|do|make|one|next)?_?step|(take|do|perform|execute)_?action|move|transition")
+_STEP_NAME = re.compile(
+    r"(?i)(env|take|do|make|one|next)?_?step|(take|do|perform|execute)_?action|move|transition"
+)
 _ACTION_NAME = re.compile(r"(?i)a|.*act.*|.*move.*|.*direction.*")
 _LEARNERS_PARAMETER = re.compile(r"(?i)r|.*reward.*|env.*|q.*|.*table.*|policy|agent")
 
@@ -99,7 +101,9 @@ class Worlds:
 
     def _heard_step(self, step: Any, skipped: int) -> Any:
         names = step.__code__.co_varnames[skipped : step.__code__.co_argcount]
-        action_name = next((name for name in names if _ACTION_NAME.fullmatch(name)), names[-1] if names else "")
+        action_name = next(
+            (name for name in names if _ACTION_NAME.fullmatch(name)), names[-1] if names else ""
+        )
         required = names[: len(names) - len(step.__defaults__ or ())]
         state_names = [name for name in required if name != action_name]
 
