@@ -19,25 +19,38 @@ import numpy as np
 from mdps.arrays import Bools, Floats
 from mdps.solvers.graphs import approach, end_components, owners
 from mdps.solvers.methods import auto
-from mdps.solvers.problem import EPS, UNDERFLOW, Problem
+from mdps.solvers.problem import EPS, UNDERFLOW, BellmanProblem
 from mdps.solvers.sweeps import Estimate
+
+
+def residual_bound(problem: BellmanProblem, q: Floats, error: Floats, estimate: Estimate) -> float:
+    """The classic bound, from q = reward + γ P v alone. It is the quickest, and usually enough for γ < 1."""
+    above = q.take(problem.best(q)) - estimate.v
+    below = estimate.v - q.take(estimate.choice)
+    residual = np.maximum(above, below).max() + error.max() + _rounding_of(problem, estimate.v)
+    bound = residual / np.float64(problem.least_leak * (1 - problem.rounding)) * (1 + 8 * EPS)
+    return float(bound) if bound < np.inf else np.inf  # NaN proves nothing.
+
+
+def _rounding_of(problem: BellmanProblem, v: Floats) -> float:
+    """A bound on the error in γ P v - v."""
+    return float(2 * problem.rounding * abs(v).max() + UNDERFLOW)
 
 
 @dataclass(frozen=True, eq=False)
 class Gains:
-    problem: Problem
+    problem: BellmanProblem
     estimate: Estimate
     high: Floats  # [row]: the most that it can add to the estimate
     slack: Floats  # [row]: how far that may be above the truth
     excess: float = 0.0  # the most that the rows left out by `capped` can add in all
 
     @classmethod
-    def of(cls, problem: Problem, reward: Floats, error: Floats, estimate: Estimate) -> Self:
-        """The gains of an estimate, under rewards that are only known to within `error`."""
-        slack = error + (2 * problem.rounding * abs(estimate.v).max() + UNDERFLOW)
-        high = problem.ahead(estimate.v)
-        high += reward
-        high -= np.repeat(estimate.v, problem.widths)
+    def of(cls, problem: BellmanProblem, q: Floats, error: Floats, estimate: Estimate) -> Self:
+        """The gains of an estimate with q = reward + γ P v, for rewards only known to within `error`."""
+        slack = error + _rounding_of(problem, estimate.v)
+        high = np.repeat(-estimate.v, problem.widths)
+        high += q
         high += slack
         slack *= 2
         return cls(problem, estimate, high, slack)
@@ -54,14 +67,15 @@ class Gains:
             height, drift = 1.0, problem.leak * (1 - problem.rounding)
         else:
             height = float(abs(w).max())
-            drift = w[problem.node] - problem.ahead(w) - (2 * problem.rounding * height + UNDERFLOW)
+            drift = np.repeat(w, problem.widths)
+            drift -= problem.ahead(w)
+            drift -= _rounding_of(problem, w)
         chosen = drift.take(self.estimate.choice)
         if not chosen.min() > 0:
             return np.inf
         gaining = np.flatnonzero(self.high > 0)
-        c = max((self.high[gaining] / drift[gaining]).max(initial=0), (-self.low / chosen).max()) * (
-            1 + 8 * EPS
-        )
+        c = max((self.high[gaining] / drift[gaining]).max(initial=0), (-self.low / chosen).max())
+        c *= 1 + 8 * EPS
         drift *= c
         return float(c * height + self.excess) if (self.high < drift).all() else np.inf
 
@@ -75,7 +89,8 @@ class Gains:
         problem, full = self.problem, room <= near
         free, tied = full[problem.node], self.high >= -near / 100
         tied[self.estimate.choice] = True
-        if not (goals := free & tied & problem.ends).any():
+        has_ties = np.count_nonzero(free & tied) > np.count_nonzero(full)
+        if not has_ties or not (goals := free & tied & problem.ends).any():
             return self
         prompt = approach(problem, goals, tied)
         choice = np.where(full & tied[prompt], prompt, self.estimate.choice)
@@ -92,7 +107,7 @@ class Gains:
         extra = margin * doubt.max() + UNDERFLOW * 1e3
         reward = np.maximum(self.high, -extra / EPS**2) + (3 * doubt + extra)[self.problem.node]
         estimate = start = self.estimate._replace(v=np.zeros(self.problem.size))
-        for estimate in auto(self.problem, reward, start):
+        for estimate in auto(self.problem, reward, start, lambda size: extra / 4):
             if estimate.residual < extra / 4:
                 break
         return estimate.v

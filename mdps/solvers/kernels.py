@@ -9,21 +9,24 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mdps.arrays import Bools, Floats, Ints
 
+Array = TypeVar("Array", bound=np.ndarray[Any, Any])
+
 ONE = np.uint64(1)  # Adding a plain 1 would make an unsigned index signed.
+TIE = 8 * float(np.finfo(float).eps)  # Under the least rounding that a proof allows for.
 PER_THREAD = 150_000  # With fewer outcomes than this, waking a thread costs more than it saves.
 
 
 @cache
 def compiled(loop: Callable[..., Any]) -> Any:
-    import numba
+    from mdps.kernel_cache import cached_jit
 
-    return numba.njit(loop, nogil=True, cache=True, error_model="numpy")
+    return cached_jit(loop, nogil=True, error_model="numpy")
 
 
 def unsigned(indices: Ints) -> Ints:
@@ -31,19 +34,25 @@ def unsigned(indices: Ints) -> Ints:
     return indices.view(f"u{indices.itemsize}")
 
 
+def read_only(array: Array) -> Array:
+    """A view, since Numba would compile again for arrays that differ in being writable."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def table(first: Ints, probability: Floats, successor: Ints) -> tuple[Ints, Floats, Ints]:
-    """Read-only views, since Numba would compile again for arrays that differ in being writable."""
-    views = unsigned(first), probability.view(), unsigned(successor)
-    for view in views:
-        view.flags.writeable = False
-    return views
+    return read_only(unsigned(first)), read_only(probability), read_only(unsigned(successor))
 
 
 def in_parallel(loop: Callable[..., Any], items: int, outcomes: int, *arguments: Any) -> None:
     """Run `loop(low, high, *arguments)`, compiled, on a share of the items for each core."""
+    if outcomes < 2 * PER_THREAD:
+        compiled(loop)(np.uint64(0), np.uint64(items), *arguments)
+        return
     import numba
 
-    shares = max(1, min(numba.config.NUMBA_NUM_THREADS, items, outcomes // PER_THREAD))
+    shares = min(numba.config.NUMBA_NUM_THREADS, items, outcomes // PER_THREAD)
     own, *others = pairwise(np.uint64(items * share // shares) for share in range(shares + 1))
     jobs = [_threads(os.getpid()).submit(compiled(loop), *span, *arguments) for span in others]
     compiled(loop)(*own, *arguments)
@@ -76,7 +85,7 @@ def moments(
         for outcome in range(first[row], first[row + ONE]):
             mean += probability[outcome] * payoff[outcome]
             size += probability[outcome] * abs(payoff[outcome])
-            ending += probability[outcome] * (successor[outcome] == end)
+            ending += probability[outcome] if successor[outcome] == end else 0.0
         out[0, row], out[1, row], out[2, row] = mean, size, ending
 
 
@@ -122,7 +131,8 @@ def improve(
 ) -> None:
     """For each node whose choice has no lead left: its best row, that row's value and its lead on the next.
 
-    A tie keeps the old choice. `out` may be `v`.
+    The old choice stays unless it is beaten by more than rounding: where v is still flat, rounding would pick
+    the rows, and they would lead away from the news. `out` may be `v`.
     """
     greedy = gamma * (1 - epsilon)
     for turn in range(low, high):
@@ -131,6 +141,7 @@ def improve(
             continue
         best, second, every, outcome = -np.inf, -np.inf, 0.0, first[rows[node]]
         chosen = held = choice[node]
+        held_value = -np.inf
         for row in range(rows[node], rows[node + ONE]):
             total, end = 0.0, first[row + ONE]
             while True:
@@ -141,13 +152,27 @@ def improve(
             every += total
             value = reward[row] + greedy * total
             # Arithmetic, because the processor cannot predict a branch here.
-            chosen += np.uint64((value > best) | ((value == best) & (row == held))) * (row - chosen)
+            chosen += np.uint64(value > best) * (row - chosen)
+            held_value = value if row == held else held_value
             loser = value if value < best else best  # Unlike min and max, these need no test for NaN.
             best, second = value if value > best else best, loser if loser > second else second
         lead[node] = best - second
+        chosen = held if best - held_value <= TIE * abs(best) else chosen
         if epsilon:
             best += gamma * epsilon * every / (rows[node + ONE] - rows[node])
         out[node], choice[node] = best, chosen
+
+
+def best_rows(low: int, high: int, rows: Ints, q: Floats, choice: Ints) -> None:
+    """For each node: its first row with the largest q."""
+    for node in range(low, high):
+        chosen = row = rows[node]
+        best = q[row]
+        while row < rows[node + ONE]:
+            chosen += np.uint64(q[row] > best) * (row - chosen)  # Arithmetic, as in `improve`.
+            best = q[row] if q[row] > best else best
+            row += ONE
+        choice[node] = chosen
 
 
 def copy_rows(
@@ -185,10 +210,84 @@ def skip_loops(
             for outcome in outcomes:
                 if successor[outcome] != node and successor[outcome] != len(rows) - 1:
                     leaving += gamma * probability[outcome]
-            if 0 < leaving < 1 - 1e-9:
+            if 0 < leaving < 1 - 1e-9:  # Nearer to 1, the row has no loop but for rounding.
                 reward[row] /= leaving
                 for outcome in outcomes:
-                    probability[outcome] *= (successor[outcome] != node) / leaving
+                    stays = successor[outcome] == node
+                    probability[outcome] = 0.0 if stays else probability[outcome] / leaving
+
+
+def order_by_dependence(rows: Ints, first: Ints, successor: Ints, order: Ints) -> bool:
+    """Fill `order` so that each node follows those that it leads to. False at the first cycle met.
+
+    This is a depth-first search. A node that leads to itself does not count as a cycle.
+    """
+    size, unseen, on_path, placed = len(order), 0, 1, 2
+    state = np.zeros(size + 1, np.uint8)
+    state[size] = placed
+    path, resume, count = np.empty(size, np.uint32), np.empty(size, np.uint64), 0
+    for root in range(size - 1, -1, -1):
+        if state[root] != unseen:
+            continue
+        depth, path[0], resume[0], state[root] = 0, root, first[rows[root]], on_path
+        while depth >= 0:
+            node, outcome = path[depth], resume[depth]
+            end = first[rows[node + ONE]]
+            while outcome < end and (state[successor[outcome]] == placed or successor[outcome] == node):
+                outcome += ONE
+            if outcome == end:
+                order[count], state[node] = node, placed
+                count, depth = count + 1, depth - 1
+            elif state[successor[outcome]] == on_path:
+                return False
+            else:
+                node, resume[depth] = successor[outcome], outcome
+                depth += 1
+                path[depth], resume[depth], state[node] = node, first[rows[node]], on_path
+    return True
+
+
+def induct(
+    order: Ints,
+    rows: Ints,
+    first: Ints,
+    probability: Floats,
+    successor: Ints,
+    reward: Floats,
+    gamma: float,
+    v: Floats,
+    choice: Ints,
+) -> None:
+    """Backward induction, from v = 0. A row that may stay at its node is repeated until it leaves."""
+    for node in order:
+        best, chosen = -np.inf, rows[node]
+        for row in range(rows[node], rows[node + ONE]):
+            total, staying, outcome, end = 0.0, 0.0, first[row], first[row + ONE]
+            while True:
+                total += probability[outcome] * v[successor[outcome]]
+                if successor[outcome] == node:
+                    staying += probability[outcome]
+                outcome += ONE
+                if outcome == end:
+                    break
+            value = reward[row] + gamma * total
+            if staying:
+                value /= 1 - gamma * staying
+            chosen = row if value > best else chosen
+            best = value if value > best else best
+        v[node], choice[node] = best, chosen
+
+
+def spread_back(rows: Ints, first: Ints, successor: Ints, marked: Bools, passes: int) -> None:
+    """Mark the nodes that lead to a marked one, in passes down and up the numbering."""
+    size = len(rows) - 1
+    for turn in range(passes):
+        for step in range(size):
+            node = np.uint64(step if turn % 2 else size - 1 - step)
+            outcome, end = first[rows[node]], first[rows[node + ONE]]
+            while not marked[node] and outcome < end:
+                marked[node] = marked[successor[outcome]]
+                outcome += ONE
 
 
 def search_back(node: Ints, first: Ints, successor: Ints, allowed: Bools, need: Ints) -> Ints:

@@ -9,11 +9,13 @@ from typing import TypeVar
 import numpy as np
 
 from mdps.arrays import Floats
-from mdps.solvers.problem import Problem
+from mdps.solvers.problem import BellmanProblem
 
 T = TypeVar("T")
 
 DENSE = 600  # Up to this many nodes, dense elimination is quicker than importing SciPy.
+UNAIDED_STEPS = 150  # Of BiCGSTAB: about what factorizing a grid costs.
+AIDED_STEPS = 50  # With exact factors one is enough; these are for factors cut short by the fill limit.
 
 
 class LinearSolver:
@@ -22,7 +24,7 @@ class LinearSolver:
     def __init__(self) -> None:
         self.factorizes = False
 
-    def solve(self, chain: Problem, reward: Floats) -> Floats:
+    def solve(self, chain: BellmanProblem, reward: Floats) -> Floats:
         """v = reward + γ P v, for a problem with one row for each node.
 
         A large system may be solved only roughly. A singular one gives NaN.
@@ -40,7 +42,7 @@ class LinearSolver:
         except (np.linalg.LinAlgError, RuntimeError):  # SuperLU raises the second.
             return np.full(size, np.nan)
 
-    def _sparse(self, chain: Problem, flow: Floats, reward: Floats) -> Floats:
+    def _sparse(self, chain: BellmanProblem, flow: Floats, reward: Floats) -> Floats:
         from scipy.sparse import csc_array, csr_array, eye_array
         from scipy.sparse.linalg import spilu
 
@@ -49,7 +51,7 @@ class LinearSolver:
         scale = abs(reward).max() or 1.0  # Squares of the target must not underflow.
         if not self.factorizes:
             # Where the chain mixes fast this needs few steps, and factors would fill in completely.
-            v, solved = _bicgstab(lambda x: x - moves @ x, reward / scale, steps=150)
+            v, solved = _bicgstab(lambda x: x - moves @ x, reward / scale, UNAIDED_STEPS)
             if solved:
                 return np.asarray(scale * v)
             self.factorizes = True
@@ -68,7 +70,7 @@ class LinearSolver:
                 options={"SymmetricMode": True},
             )
         )
-        y, _ = _bicgstab(lambda y: matrix @ factors.solve(y), reward / scale, steps=50)
+        y, _ = _bicgstab(lambda y: matrix @ factors.solve(y), reward / scale, AIDED_STEPS)
         return np.asarray(scale * factors.solve(y))
 
 

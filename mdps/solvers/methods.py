@@ -12,61 +12,66 @@ from mdps.errors import InputError
 from mdps.solvers.graphs import approach, distance, owners
 from mdps.solvers.linear import DENSE, LinearSolver
 from mdps.solvers.operators import backups_for
-from mdps.solvers.problem import UNDERFLOW, Problem
-from mdps.solvers.sweeps import (
-    Estimate,
-    Estimates,
-    Patience,
-    depth_from_goal,
-    follows_for,
-    is_local,
-    sweep,
-    sweep_in_order,
-    sweep_to_and_fro,
-)
+from mdps.solvers.orders import Flow, depth_from_goal, induct, sweep_as_numbered, sweep_from_goal, too_low
+from mdps.solvers.problem import UNDERFLOW, BellmanProblem
+from mdps.solvers.sweeps import Estimate, Estimates, Patience, Wanted, follows_for, sweep
 from mdps.solvers.undiscounted import refuse_gains
 
-Method: TypeAlias = Callable[[Problem, Floats, Estimate], Estimates]
+Method: TypeAlias = Callable[[BellmanProblem, Floats, Estimate, Wanted], Estimates]
 
-TINY = 99  # Up to this many nodes, a linear solve costs no more than a few sweeps.
+TINY = 99  # Up to this many nodes, a linear solve costs no more than a few sweeps in NumPy.
 SHALLOW = 25  # With no node further than this from the goal, the order of a sweep gains little.
 FOLLOWS = 4  # Backups of the greedy policy alone, between backups over all actions.
 
+# Each allows about as many backups as the next step would cost. They were tuned on the benchmark's families.
+BEFORE_ELIMINATION = Patience(100, 20)
+NUMBERED_TRIAL = Patience(25, 8)  # The next step is a search and a renumbered copy.
+BEFORE_FACTORIZING = Patience(200, 100)
+LAST_TRIAL = Patience(30, 20)
 
-def auto(problem: Problem, reward: Floats, start: Estimate) -> Estimates:
+
+def auto(problem: BellmanProblem, reward: Floats, start: Estimate, wanted: Wanted) -> Estimates:
     """Sweeps for as long as they work well, then policy iteration, which always ends."""
-    if problem.size <= TINY:
+    if problem.size <= TINY and not problem.large:
         last = deque(policy_iteration(problem, reward, start), maxlen=1)[0]
         yield last
         return last
+    if problem.induction_order is not None and start.method != "policy-iteration":
+        last = induct(problem, reward, start, problem.induction_order)
+        if np.isfinite(last.v).all():  # At γ = 1 a row may never leave its node.
+            yield last
+            return last
     if start.method != "policy-iteration":  # Sweeps that have failed on this problem would fail again.
-        start = yield from _sweeps_first(problem, reward, start)
+        start = yield from _sweeps_first(problem, reward, start, wanted)
     return (yield from policy_iteration(problem, reward, start, look_ahead=True))
 
 
-def _sweeps_first(problem: Problem, reward: Floats, start: Estimate) -> Estimates:
+def _sweeps_first(problem: BellmanProblem, reward: Floats, start: Estimate, wanted: Wanted) -> Estimates:
+    """Each kind of sweep costs more to set up than the last, which first gets about that long to finish."""
     follows = follows_for(problem, FOLLOWS)
-    plain = partial(sweep, backups_for(problem, reward), follows=follows, leak=problem.common_leak)
-    if problem.large:
-        # Plain sweeps get about as long as it takes to order the nodes. They gain most from a second core
-        # when there are many actions, and may then converge more slowly.
-        rounds = 1 + follows
-        trial = (
-            Patience(10 * rounds, max(2, follows // 3) * rounds)
-            if problem.common_leak
-            else Patience(rounds, 8)
-        )
-        start = yield from plain(start, patience=trial)
-        depth = depth_from_goal(problem, start.v)
-        if depth.max() >= SHALLOW:
-            return (yield from sweep_in_order(problem, reward, start, depth))
-        if is_local(problem):
-            start = yield from sweep_to_and_fro(problem, reward, start, int(depth.max()))
-    return (yield from plain(start, patience=Patience(30 if problem.large else 100, 20)))
+    rounds = 1 + follows
+
+    def plain(start: Estimate, patience: Patience) -> Estimates:
+        return sweep(backups_for(problem, reward), start, wanted, follows, patience)
+
+    if not problem.large:
+        return (yield from plain(start, BEFORE_ELIMINATION))
+    flow = Flow.of(problem)
+    if problem.common_leak and not flow.is_one_way:
+        # Only plain sweeps drop a common shift of v and use all cores, which gains most with many actions.
+        start = yield from plain(start, Patience(10 * rounds, max(2, follows // 3) * rounds))
+    start = too_low(problem, reward, start)
+    numbered = partial(sweep_as_numbered, problem, reward, wanted=wanted, flow=flow)
+    start = yield from numbered(start, patience=NUMBERED_TRIAL)
+    depth = depth_from_goal(problem, start.v)
+    if depth.max() >= SHALLOW:
+        return (yield from sweep_from_goal(problem, reward, start, wanted, depth))
+    start = yield from numbered(start, patience=BEFORE_FACTORIZING)
+    return (yield from plain(start, LAST_TRIAL))
 
 
 def policy_iteration(
-    problem: Problem, reward: Floats, start: Estimate, look_ahead: bool = False
+    problem: BellmanProblem, reward: Floats, start: Estimate, look_ahead: bool = False
 ) -> Estimates:
     """Howard's method. At γ = 1 it moves only among policies that end the episode."""
     system, v = LinearSolver(), np.zeros(problem.size)
@@ -75,7 +80,7 @@ def policy_iteration(
     closest: dict[int, float] = {}  # For each policy met, how nearly its equation has been solved.
     while True:
         v = v + system.solve(problem.following(problem.weights(choice)), error)
-        q = reward + problem.ahead(v)
+        q = problem.backup(reward, v)
         best, miss, key = problem.best(q), float(abs(q[choice] - v).max()), hash(choice.tobytes())
         if not miss < closest.get(key, np.inf) / 2:
             yield estimate
@@ -85,6 +90,7 @@ def policy_iteration(
         yield estimate
         further = q
         if look_ahead and system.factorizes and problem.widest > 1:
+            # The more policies so far, the further news must travel. 100 sweeps cost a factorization.
             further = _look_ahead(problem, reward, estimate, min(10 * len(closest), 100))
             best = problem.best(further)
         floor = problem.rounding * abs(v).max() + UNDERFLOW
@@ -98,28 +104,28 @@ def policy_iteration(
         error = q[choice] - v
 
 
-def _look_ahead(problem: Problem, reward: Floats, estimate: Estimate, sweeps: int) -> Floats:
+def _look_ahead(problem: BellmanProblem, reward: Floats, estimate: Estimate, sweeps: int) -> Floats:
     """[row]: q after some sweeps, which cost less than factorizing and carry news further than one step."""
     v, choice, backups = np.append(estimate.v, 0.0), estimate.choice, backups_for(problem, reward)
     for _ in range(sweeps):
         v, choice = backups.improve(v, choice)
-    return reward + problem.ahead(v[:-1])
+    return problem.backup(reward, v[:-1])
 
 
-def _first_choice(problem: Problem, reward: Floats, start: Estimate) -> Ints:
+def _first_choice(problem: BellmanProblem, reward: Floats, start: Estimate) -> Ints:
     """The choice of earlier iterations, if any. At γ = 1 it must end the episode, and not take for ever."""
     if problem.gamma < 1 or problem.widest == 1:
         return start.choice if start.iterations else problem.best(reward)
     prompt = approach(problem, problem.ends)
     if not start.iterations:
         return prompt
-    q = reward + problem.ahead(start.v)
+    q = problem.backup(reward, start.v)
     better = q[start.choice] - q[prompt] > problem.rounding * abs(start.v).max()
     choice = np.where(better, start.choice, prompt)
     return np.where(_trapped(problem, choice, start.v), prompt, choice) if problem.lingers else choice
 
 
-def _trapped(problem: Problem, choice: Ints, v: Floats) -> Bools:
+def _trapped(problem: BellmanProblem, choice: Ints, v: Floats) -> Bools:
     """[node]: whether the choice can never end the episode from there. Raises if it gains by that."""
     chosen = problem.weights(choice) > 0
     trapped = distance(problem, owners(problem, chosen & problem.ends), chosen) < 0
@@ -128,15 +134,18 @@ def _trapped(problem: Problem, choice: Ints, v: Floats) -> Bools:
     return trapped
 
 
-def _sweeps_alone(follows: int, problem: Problem, reward: Floats, start: Estimate) -> Estimates:
+def _sweeps_alone(
+    follows: int, problem: BellmanProblem, reward: Floats, start: Estimate, wanted: Wanted
+) -> Estimates:
     if problem.lingers:
         # Start from a policy's value: from above, a cycle that costs little holds the values up for ages.
         policies = policy_iteration(problem, reward, start)
         start = next(policies)._replace(iterations=start.iterations)
         if (reward[~problem.ends] > 0).any():
             deque(policies, maxlen=0)  # Sweeps cannot tell an infinite value from a distant one; this can.
+    # These methods have nothing to fall back on, so they give up only when progress has all but stopped.
     patience = Patience(10_000 + 2 * problem.size, 10_000)
-    last = yield from sweep(backups_for(problem, reward), start, follows, patience, problem.common_leak)
+    last = yield from sweep(backups_for(problem, reward), start, wanted, follows, patience)
     raise InputError(
         f"{last.method} converges too slowly on this problem to prove an answer; use method auto"
     )
@@ -145,6 +154,6 @@ def _sweeps_alone(follows: int, problem: Problem, reward: Floats, start: Estimat
 METHODS: dict[str, Method] = {
     "auto": auto,
     "value-iteration": partial(_sweeps_alone, 0),
-    "policy-iteration": policy_iteration,
+    "policy-iteration": lambda problem, reward, start, wanted: policy_iteration(problem, reward, start),
     "modified-policy-iteration": partial(_sweeps_alone, FOLLOWS),
 }

@@ -8,20 +8,22 @@ import numpy as np
 from mdps.arrays import Floats, Ints
 from mdps.solvers import kernels
 from mdps.solvers.kernels import in_parallel, unsigned
-from mdps.solvers.problem import Problem, offsets
+from mdps.solvers.problem import BellmanProblem, offsets
+
+SAMPLE = 1000  # Nodes or outcomes. Enough to steer by, and few enough to cost microseconds.
+SETTLED = 0.8  # Unless this share of the nodes can be skipped, visiting the rest costs as much as all.
 
 
 class Slots:
     """Copies of some of a large problem's rows, side by side, so that a sweep reads memory in order."""
 
-    def __init__(self, problem: Problem, reward: Floats, lengths: Ints) -> None:
+    def __init__(self, problem: BellmanProblem, reward: Floats, lengths: Ints) -> None:
         self.source = *problem.table, reward
-        self.first, self.held, self.reward = (
-            offsets(lengths),
-            np.full(len(lengths), -1),
-            np.empty(len(lengths)),
-        )
+        self.first = offsets(lengths)
+        self.held = np.full(len(lengths), -1)  # [slot]: the row that it is a copy of
+        self.reward = np.empty(len(lengths))
         self.probability, self.successor = np.empty(self.first[-1]), np.empty(self.first[-1], np.int32)
+        self.table = kernels.table(self.first, self.probability, self.successor)
 
     def fill(self, picked: Ints) -> None:
         old = unsigned(picked), unsigned(self.held), *self.source
@@ -30,69 +32,67 @@ class Slots:
 
 
 class Backups:
-    """Here v has one more entry, the 0 at the end of an episode."""
+    """Here v has one more entry, the 0 at the end of an episode. No method overwrites it."""
 
-    def __init__(self, problem: Problem, reward: Floats) -> None:
-        self.problem, self.reward = problem, reward
+    def __init__(self, problem: BellmanProblem, reward: Floats, in_place: bool = False) -> None:
+        self.problem, self.reward, self.in_place = problem, reward, in_place
+        # What a backup takes off a common shift of v, per unit; or 0 if that differs between nodes.
+        self.leak = 0.0 if in_place else problem.common_leak
+        self._followed: Ints | None = None  # The choice whose rows have been gathered
 
     def improve(self, v: Floats, choice: Ints) -> tuple[Floats, Ints]:
         """The backup of v over all rows, and the rows that give it."""
-        q = self.reward + self.problem.ahead(v[:-1])
+        q = self.problem.backup(self.reward, v[:-1])
         choice = self.problem.best(q)
         return np.append(q[choice], 0.0), choice
 
     def follow(self, v: Floats, choice: Ints, times: int) -> Floats:
-        """Back up v over the chosen rows alone. It may be overwritten."""
-        chain, reward = self.problem.following(self.problem.weights(choice)), self.reward[choice]
+        """Back up v over the chosen rows alone."""
+        if choice is not self._followed:
+            self._followed, self._chain = choice, self.problem.following(self.problem.weights(choice))
+        v, reward = v.copy(), self.reward[choice]
         for _ in range(times):
-            v[:-1] = reward + chain.ahead(v[:-1])
+            v[:-1] = self._chain.backup(reward, v[:-1])
         return v
 
 
 class CompiledBackups(Backups):
     """The same on every core; or as Gauss-Seidel sweeps on one, if `backwards` gives each one's direction."""
 
-    def __init__(self, problem: Problem, reward: Floats, backwards: Iterator[bool] | None = None) -> None:
-        super().__init__(problem, reward)
-        self.in_place, self.backwards = backwards is not None, backwards or repeat(False)
-        even = problem.longest * len(problem.lengths) == len(problem.successor)
-        room = (
-            problem.lengths[: problem.size]
-            if even
-            else np.maximum.reduceat(problem.lengths, problem.rows[:-1])
-        )
+    def __init__(
+        self, problem: BellmanProblem, reward: Floats, backwards: Iterator[bool] | None = None
+    ) -> None:
+        super().__init__(problem, reward, in_place=backwards is not None)
+        self.backwards = backwards or repeat(False)
+        if problem.longest * problem.n_rows == len(problem.successor):
+            room = np.full(problem.size, problem.longest)
+        else:
+            room = np.maximum.reduceat(problem.lengths, problem.rows[:-1])
         self.slots = Slots(problem, reward, room)
-        self.filled: Ints | None = None  # the choice that the slots hold
         self.lead = np.zeros(problem.size)  # [node]: the least by which its choice beats every other row
         self.seen = np.zeros(problem.size + 1)  # the v that `lead` holds for
 
     def improve(self, v: Floats, choice: Ints) -> tuple[Floats, Ints]:
         problem = self.problem
-        few = False
-        if not self.in_place and not problem.epsilon:
-            # No row gains on another by more than the span of the change in v (Hastings, 1976).
-            self.seen -= v
-            self.lead -= np.ptp(self.seen[:-1] if problem.common_leak else self.seen)
-            self.seen[:] = v
-            few = 5 * int(np.count_nonzero(self.lead > 0)) > 4 * problem.size
-        if not few:  # Visiting many nodes here and there costs as much as visiting them all.
-            self.lead[:] = 0
-        out = self.follow(v, choice, 1) if few else v.copy()
+        if self._most_choices_stand(v):
+            out = self.follow(v, choice, 1)
+        else:
+            out, self.lead[:] = v.copy(), 0
         source, shared = (out, 0) if self.in_place else (v, len(problem.successor))
         model = unsigned(problem.rows), *problem.table, self.reward, problem.gamma, problem.epsilon
         choice = choice.copy()
-        in_parallel(
-            kernels.improve,
-            problem.size,
-            shared,
-            next(self.backwards),
-            *model,
-            source,
-            out,
-            unsigned(choice),
-            self.lead,
-        )
+        arrays = source, out, unsigned(choice), self.lead
+        in_parallel(kernels.improve, problem.size, shared, next(self.backwards), *model, *arrays)
         return out, choice
+
+    def _most_choices_stand(self, v: Floats) -> bool:
+        """Update the leads: no row gains on another by more than the span of v's change (Hastings, 1976)."""
+        if self.in_place or self.problem.epsilon:
+            return False
+        self.seen -= v
+        self.lead -= np.ptp(self.seen[:-1] if self.leak else self.seen)
+        self.seen[:] = v
+        return bool(np.count_nonzero(self.lead > 0) > SETTLED * self.problem.size)
 
     def follow(self, v: Floats, choice: Ints, times: int) -> Floats:
         problem, slots = self.problem, self.slots
@@ -100,18 +100,21 @@ class CompiledBackups(Backups):
             for _ in range(times):
                 v, choice = self.improve(v, choice)
             return v
-        if choice is not self.filled:
+        if choice is not self._followed:
             slots.fill(choice)
-            self.filled = choice
-        chain = *kernels.table(slots.first, slots.probability, slots.successor), slots.reward
-        out, shared = (v, 0) if self.in_place else (v.copy(), len(slots.successor))
+            self._followed = choice
+        chain = *slots.table, slots.reward, problem.gamma
+        if self.in_place:
+            v = v.copy()
+            for _ in range(times):
+                in_parallel(kernels.back_up, problem.size, 0, next(self.backwards), *chain, v, v)
+            return v
         for _ in range(times):
-            in_parallel(
-                kernels.back_up, problem.size, shared, next(self.backwards), *chain, problem.gamma, v, out
-            )
-            v, out = out, v
+            out = np.empty_like(v)
+            in_parallel(kernels.back_up, problem.size, len(slots.successor), False, *chain, v, out)
+            v, out[-1] = out, 0
         return v
 
 
-def backups_for(problem: Problem, reward: Floats) -> Backups:
+def backups_for(problem: BellmanProblem, reward: Floats) -> Backups:
     return (CompiledBackups if problem.large else Backups)(problem, reward)

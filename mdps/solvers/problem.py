@@ -16,7 +16,7 @@ LARGE = 50_000  # Problems with fewer outcomes never load Numba.
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class BellmanProblem:
     """Node n chooses among rows `rows[n]:rows[n + 1]`, and row i has outcomes `first[i]:first[i + 1]`.
 
     Neither range is ever empty. The successor `size`, one past the last node, is the end of the episode.
@@ -42,7 +42,8 @@ class Problem:
             first = mdp.first[np.append(mdp.available, True)]
             successor = (np.cumsum(~mdp.terminal, dtype=np.int32) - 1)[mdp.next_state]
         if mdp.terminated.any():
-            successor = np.where(mdp.terminated, len(rows) - 1, successor)
+            successor = successor.copy()
+            successor[mdp.terminated] = len(rows) - 1
         return cls(gamma, rows, first, mdp.probability, successor, mdp.reward)
 
     def following(self, weight: Floats) -> Self:
@@ -59,9 +60,13 @@ class Problem:
             epsilon=0.0,
         )
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.rows) - 1
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.first) - 1
 
     @property
     def large(self) -> bool:
@@ -116,9 +121,11 @@ class Problem:
         if not self.large:
             ending = self.successor == self.size
             return self.expect(self.payoff), self.expect(abs(self.payoff)), self.expect(ending)
-        out = np.empty((3, len(self.lengths)))
-        work = len(self.lengths), len(self.successor)
-        kernels.in_parallel(kernels.moments, *work, *self.table, self.payoff, self.size, out)
+        out = np.empty((3, self.n_rows))
+        work = self.n_rows, len(self.successor)
+        kernels.in_parallel(
+            kernels.moments, *work, *self.table, kernels.read_only(self.payoff), self.size, out
+        )
         return self.explore(out[0]), self.explore(out[1]), self.explore(out[2])
 
     @property
@@ -136,10 +143,24 @@ class Problem:
         return (1 - self.gamma) + self.gamma * self.moments[2]
 
     @cached_property
+    def least_leak(self) -> float:
+        return (1 - self.gamma) + self.gamma * float(self.moments[2].min())
+
+    @cached_property
     def common_leak(self) -> float:
-        """The leak, if every row has the same, and otherwise 0."""
-        least = float(self.leak.min())
-        return least if self.leak.max() <= least * (1 + 1e-12) else 0.0
+        """The leak, if every row has the same but for rounding, and otherwise 0."""
+        most = (1 - self.gamma) + self.gamma * float(self.moments[2].max())
+        return self.least_leak if most <= self.least_leak * (1 + 1e-12) else 0.0
+
+    @cached_property
+    def induction_order(self) -> Ints | None:
+        """The nodes, each after those that it leads to, if a large problem has such an order."""
+        if not self.large or self.epsilon:
+            return None
+        order = np.empty(self.size, np.uint32)
+        first, _, successor = self.table
+        search = kernels.compiled(kernels.order_by_dependence)
+        return order if search(kernels.unsigned(self.rows), first, successor, order) else None
 
     @cached_property
     def ceiling(self) -> float:
@@ -162,14 +183,21 @@ class Problem:
 
     def ahead(self, v: Floats) -> Floats:
         """[row]: γ P v."""
-        v = np.append(v, 0.0)
         if not self.large:
-            return self.gamma * self.expect(v.take(self.successor))
-        out = np.zeros(len(self.lengths))
-        kernels.in_parallel(
-            kernels.back_up, len(out), len(self.successor), False, *self.table, out, self.gamma, v, out
-        )
-        return self.explore(out)
+            return self.gamma * self.expect(np.append(v, 0.0).take(self.successor))
+        zeros = np.zeros(self.n_rows)
+        return self.explore(self._back_up(zeros, v, out=zeros))
+
+    def backup(self, reward: Floats, v: Floats) -> Floats:
+        """[row]: reward + γ P v."""
+        if self.large and not self.epsilon:
+            return self._back_up(reward, v, out=np.empty(self.n_rows))
+        return reward + self.ahead(v)
+
+    def _back_up(self, reward: Floats, v: Floats, out: Floats) -> Floats:
+        model = *self.table, reward, self.gamma, np.append(v, 0.0)
+        kernels.in_parallel(kernels.back_up, self.n_rows, len(self.successor), False, *model, out)
+        return out
 
     def advantage(self, v: Floats) -> tuple[Floats, Floats]:
         """[row]: reward + γ P v - v, and a bound on its error.
@@ -186,6 +214,11 @@ class Problem:
 
     def best(self, q: Floats) -> Ints:
         """[node]: its first row with the largest `q` [row]."""
+        if self.large:
+            choice = np.empty(self.size, np.int64)
+            arrays = kernels.unsigned(self.rows), q, kernels.unsigned(choice)
+            kernels.in_parallel(kernels.best_rows, self.size, len(q), *arrays)
+            return choice
         starts = self.rows[:-1]
         if self.widest * self.size == len(q):
             return np.asarray(starts + q.reshape(self.size, -1).argmax(axis=1))

@@ -8,9 +8,9 @@ import numpy as np
 
 from mdps.arrays import Floats, Ints
 from mdps.errors import InputError
-from mdps.solvers.certificate import Gains
+from mdps.solvers.certificate import Gains, residual_bound
 from mdps.solvers.methods import METHODS
-from mdps.solvers.problem import EPS, UNDERFLOW, Problem
+from mdps.solvers.problem import EPS, UNDERFLOW, BellmanProblem
 from mdps.solvers.sweeps import Estimate
 from mdps.solvers.undiscounted import BALANCED, Unbounded
 
@@ -20,6 +20,7 @@ _MARGINS = 1.0, 1.0, 1e-4, 1e-8, 1e-12  # One for each pass; see Gains.witness.
 
 class Certified(NamedTuple):
     v: Floats
+    q: Floats | None  # [row]: reward + γ P v, if the proof computed it
     choice: Ints
     bound: float
     method: str
@@ -27,7 +28,7 @@ class Certified(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goal:
+class Accuracy:
     """How small the bound must be, given that it also has to cover the rounding in q = reward + γ P v."""
 
     tolerance: float | None
@@ -50,23 +51,24 @@ class Goal:
         return self.aim(largest_value)
 
 
-def certify(problem: Problem, method: str, goal: Goal) -> Certified:
-    """The problem's solution, with a bound that includes the goal's overhead."""
-    attempts = _attempts(problem, method, goal)
+def certify(problem: BellmanProblem, method: str, accuracy: Accuracy) -> Certified:
+    """The problem's solution, with a bound that includes the accuracy's overhead."""
+    attempts = _attempts(problem, method, accuracy)
     closest, gains = next(attempts)
-    while not closest.bound <= goal.aim(_size(closest.v)) and (attempt := next(attempts, None)):
+    while not closest.bound <= accuracy.aim(_size(closest.v)) and (attempt := next(attempts, None)):
         if attempt[0].bound <= closest.bound:
             closest, gains = attempt
     size = _size(closest.v)
-    bound = closest.bound + goal.overhead(size)
-    if closest.bound <= goal.limit(size):
+    bound = closest.bound + accuracy.overhead(size)
+    if closest.bound <= accuracy.limit(size):
         return closest._replace(bound=bound)
-    if not bound < np.inf and problem.lingers and (nodes := gains.tied_cycles()).any():
+    if not bound < np.inf and problem.lingers and gains and (nodes := gains.tied_cycles()).any():
         raise Unbounded(nodes, BALANCED)
-    if goal.tolerance is not None and bound < np.inf:
+    if accuracy.tolerance is not None and bound < np.inf:
         raise InputError(
-            f"a tolerance of {goal.tolerance:g} is beyond double precision here: with values up to "
-            f"{size:.3g} and rewards up to {goal.largest_reward:.3g}, the best proven bound is {bound:.2g}"
+            f"a tolerance of {accuracy.tolerance:g} is beyond double precision here: with values up to "
+            f"{size:.3g} and rewards up to {accuracy.largest_reward:.3g}, "
+            f"the best proven bound is {bound:.2g}"
         )
     raise InputError(
         "the values cannot be proven in double precision, because a best policy, or one that ties with it, "
@@ -74,47 +76,72 @@ def certify(problem: Problem, method: str, goal: Goal) -> Certified:
     )
 
 
-def _attempts(problem: Problem, method: str, goal: Goal) -> Iterator[tuple[Certified, Gains]]:
+def _attempts(
+    problem: BellmanProblem, method: str, accuracy: Accuracy
+) -> Iterator[tuple[Certified, Gains | None]]:
     """Each pass solves for a correction to `base`, with the advantages of `base` as its rewards.
 
     The correction is tiny, so its own rounding is negligible: this is iterative refinement.
     """
     base, reward, error = np.zeros(problem.size), problem.reward, problem.rounding * problem.moments[1]
-    estimate, floor = Estimate(base, problem.rows[:-1], np.inf, "", 0), UNDERFLOW
-    horizon = 1 / max(problem.leak.min(), 1e-3)  # The bound is about this many residuals.
+    estimate, floor, base_size = Estimate(base, problem.rows[:-1], np.inf, "", 0), UNDERFLOW, 0.0
+    horizon = 1 / max(problem.least_leak, 1e-3)  # A first guess: the bound is this many residuals.
+
+    def settled(size: float) -> float:
+        """The residual that rounding alone leaves."""
+        return problem.rounding * size + floor
+
+    def wanted(size: float) -> float:
+        return max(settled(size), accuracy.aim(base_size + size) / horizon)
+
     for margin in _MARGINS:
-        start, base_size = estimate._replace(v=np.zeros(problem.size)), _size(base)
-        for estimate in METHODS[method](problem, reward, start):
+        start = estimate._replace(v=np.zeros(problem.size))
+        for estimate in METHODS[method](problem, reward, start, wanted):
             size = _size(estimate.v)
-            if estimate.residual <= problem.rounding * size + floor:
+            if estimate.residual <= settled(size):
                 break
-            if estimate.residual * horizon <= goal.aim(base_size + size):
-                gains = Gains.of(problem, reward, error, estimate)
-                found = _prove(base, gains, goal, margin, settled=False)
+            if estimate.residual <= wanted(size):
+                found, gains = _prove(problem, base, reward, error, estimate, accuracy, margin, settled=False)
                 yield found, gains
+                # The proof fell short, so ask for a residual that should do, with some to spare.
                 horizon = 1.5 * max(horizon, min(found.bound / estimate.residual, 100 * horizon))
-        gains = Gains.of(problem, reward, error, estimate)
-        found = _prove(base, gains, goal, margin, settled=True)
+        found, gains = _prove(problem, base, reward, error, estimate, accuracy, margin, settled=True)
         yield found, gains
-        base = found.v
+        base, base_size = found.v, _size(found.v)
         reward, error = problem.advantage(base)
         floor = UNDERFLOW + error[estimate.choice].max() / 100
 
 
-def _prove(base: Floats, gains: Gains, goal: Goal, margin: float, settled: bool) -> Certified:
-    """Try witnesses, cheapest first. Until the estimate has `settled`, more iterations are cheaper still."""
-    estimate = gains.estimate
-    v = base + estimate.v
+def _prove(
+    problem: BellmanProblem,
+    base: Floats,
+    reward: Floats,
+    error: Floats,
+    estimate: Estimate,
+    accuracy: Accuracy,
+    margin: float,
+    settled: bool,
+) -> tuple[Certified, Gains | None]:
+    """Try proofs, cheapest first. Until the estimate has `settled`, iterating is cheaper than the last."""
+    v, q = base + estimate.v, problem.backup(reward, estimate.v)
     size = _size(v)
-    bound, aim = gains.bound(None), goal.aim(size) - EPS * size
-    if bound > aim:  # Where every step costs about the same, the values count the steps.
-        bound = min(bound, gains.bound(abs(v) + size))
-    if bound > aim and (settled or bound == np.inf):
-        if gains.problem.ceiling < np.inf:
-            gains = gains.capped(gains.problem.ceiling - v + 4 * EPS * size, near=aim / 2)
-        if (proven := gains.bound(gains.witness(margin))) < bound:
-            bound, estimate = proven, gains.estimate
-    return Certified(v, estimate.choice, bound + EPS * size, estimate.method, estimate.iterations)
+    aim, gains = accuracy.aim(size) - EPS * size, None
+    bound = residual_bound(problem, q, error, estimate) if problem.least_leak else np.inf
+    if bound > aim:
+        gains = proof = Gains.of(problem, q, error, estimate)
+        if problem.least_leak:
+            bound = min(bound, proof.bound(None))
+        if bound > aim:  # Where every step costs about the same, the values count the steps.
+            bound = min(bound, proof.bound(abs(v) + size))
+        if bound > aim and (settled or bound == np.inf):
+            if problem.ceiling < np.inf:
+                proof = proof.capped(problem.ceiling - v + 4 * EPS * size, near=aim / 2)
+            if (proven := proof.bound(proof.witness(margin))) < bound:
+                bound, estimate = proven, proof.estimate
+    own_q = q if reward is problem.reward else None
+    return Certified(
+        v, own_q, estimate.choice, bound + EPS * size, estimate.method, estimate.iterations
+    ), gains
 
 
 def _size(v: Floats) -> float:

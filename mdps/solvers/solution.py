@@ -11,12 +11,12 @@ from mdps.errors import InputError, look_up, require_fraction
 from mdps.model import MDP
 from mdps.policies import as_policy
 from mdps.solvers.methods import METHODS
-from mdps.solvers.problem import Problem
-from mdps.solvers.refinement import Certified, Goal, certify
+from mdps.solvers.problem import BellmanProblem
+from mdps.solvers.refinement import Accuracy, Certified, certify
 from mdps.solvers.undiscounted import Collapsed, Unbounded, collapse, require_finite
 from mdps.wording import listed
 
-LARGEST_REWARD = 1e200
+LARGEST_REWARD = 1e200  # Leaves room below 1e308 for any horizon that can be proven.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,14 @@ def solve(
     _require_mdp(mdp)
     epsilon = require_fraction("epsilon", epsilon)
     method = look_up("method", method, {name: name for name in METHODS})
-    whole = Problem.of(mdp, require_fraction("gamma", gamma))
+    whole = BellmanProblem.of(mdp, require_fraction("gamma", gamma))
     problem = replace(whole, epsilon=epsilon) if epsilon else whole
-    taken = np.ones(len(whole.lengths), dtype=bool) if epsilon else None
+    taken = np.ones(whole.n_rows, dtype=bool) if epsilon else None
     answer, q = _answer(mdp, whole, problem, taken, method, tolerance)
     choice = whole.best(q) if epsilon == 1 else answer.choice  # At ε = 1 the choice has no effect.
     policy = np.full(mdp.n_states, -1)
-    policy[~mdp.terminal] = np.flatnonzero(mdp.available).take(choice) % mdp.n_actions
+    pairs = choice if whole.n_rows == mdp.available.size else np.flatnonzero(mdp.available).take(choice)
+    policy[~mdp.terminal] = pairs % mdp.n_actions
     probabilities = _table(mdp, problem.weights(choice), 0.0)
     return _solution(mdp, whole.gamma, epsilon, "q_ε" if epsilon else "q*", answer, q, policy, probabilities)
 
@@ -67,7 +68,7 @@ def evaluate(mdp: MDP, policy: ArrayLike, gamma: float, *, tolerance: float | No
     """v_π and q_π, for probabilities [state, action] or one action for each state. See `solve`."""
     _require_mdp(mdp)
     probabilities = as_policy(mdp, policy)
-    whole = Problem.of(mdp, require_fraction("gamma", gamma))
+    whole = BellmanProblem.of(mdp, require_fraction("gamma", gamma))
     weight = probabilities[mdp.available]
     answer, q = _answer(mdp, whole, whole.following(weight), weight > 0, "auto", tolerance)
     likeliest = np.where(mdp.terminal, -1, probabilities.argmax(axis=1))
@@ -80,40 +81,45 @@ def _require_mdp(mdp: object) -> None:
 
 
 def _answer(
-    mdp: MDP, whole: Problem, problem: Problem, taken: Bools | None, method: str, tolerance: float | None
+    mdp: MDP,
+    whole: BellmanProblem,
+    problem: BellmanProblem,
+    taken: Bools | None,
+    method: str,
+    tolerance: float | None,
 ) -> tuple[Certified, Floats]:
     """The problem's certified solution, and from it q for each row of `whole`."""
     if tolerance is not None and (
         isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 < tolerance < np.inf
     ):
         raise InputError(f"tolerance must be a positive number, not {tolerance!r}")
-    goal = Goal(tolerance and float(tolerance), whole.rounding, float(whole.moments[1].max()))
-    if goal.largest_reward > LARGEST_REWARD:
+    accuracy = Accuracy(tolerance and float(tolerance), whole.rounding, float(whole.moments[1].max()))
+    if accuracy.largest_reward > LARGEST_REWARD:
         raise InputError(f"rewards beyond {LARGEST_REWARD:g} could overflow; divide them all by a constant")
     # A trial policy or witness may overflow or divide by zero. The certificate rejects whatever that spoils.
     with np.errstate(all="ignore"):
         if problem.gamma < 1:
-            answer = certify(problem, method, goal)
+            answer = certify(problem, method, accuracy)
         else:
-            answer = _undiscounted(mdp, problem, collapse(problem, whole, taken), method, goal)
-    q = whole.ahead(answer.v)
-    q += whole.reward
-    return answer, q
+            answer = _undiscounted(mdp, problem, collapse(problem, whole, taken), method, accuracy)
+    if problem is whole and answer.q is not None:
+        return answer, answer.q
+    return answer, whole.backup(whole.reward, answer.v)
 
 
 def _undiscounted(
-    mdp: MDP, problem: Problem, collapsed: Collapsed | None, method: str, goal: Goal
+    mdp: MDP, problem: BellmanProblem, collapsed: Collapsed | None, method: str, accuracy: Accuracy
 ) -> Certified:
     if collapsed:
         problem = collapsed.problem
     try:
         require_finite(problem)
-        answer = certify(problem, method, goal)
+        answer = certify(problem, method, accuracy)
     except Unbounded as error:
         nodes = error.nodes[collapsed.node] if collapsed else error.nodes
         raise InputError(f"at gamma = 1, from {_named(mdp, nodes)}, {error.cause}; use gamma < 1") from None
     if collapsed:
-        return answer._replace(v=answer.v[collapsed.node], choice=collapsed.expand(answer.choice))
+        return answer._replace(v=answer.v[collapsed.node], q=None, choice=collapsed.expand(answer.choice))
     return answer
 
 
@@ -156,4 +162,5 @@ def _table(mdp: MDP, values: Floats, unavailable: float) -> Floats:
 
 def _named(mdp: MDP, nodes: Bools, most: int = 8) -> str:
     states = np.flatnonzero(~mdp.terminal)[nodes]
-    return f"state{'s' * (len(states) > 1)} {listed((mdp.states[s] for s in states[:most]), len(states))}"
+    noun = "states" if len(states) > 1 else "state"
+    return f"{noun} {listed((mdp.states[s] for s in states[:most]), len(states))}"

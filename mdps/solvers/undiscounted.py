@@ -11,9 +11,9 @@ import numpy as np
 
 from mdps.arrays import Bools, Floats, Ints
 from mdps.model import MDP
-from mdps.solvers.graphs import approach, distance, end_components, owners
+from mdps.solvers.graphs import approach, cannot_end, distance, end_components, owners
 from mdps.solvers.linear import LinearSolver
-from mdps.solvers.problem import UNDERFLOW, Problem, gather, offsets
+from mdps.solvers.problem import UNDERFLOW, BellmanProblem, gather, offsets
 
 TRAPPED = "the episode never ends and the rewards never stop, so the total is infinite or undefined"
 GAINING = "a policy can collect reward for ever, so the value is infinite"
@@ -35,8 +35,8 @@ class Unbounded(Exception):
 class Collapsed:
     """A problem in which each zero-reward component is one node, with a new row: stop, for nothing."""
 
-    original: Problem
-    problem: Problem
+    original: BellmanProblem
+    problem: BellmanProblem
     node: Ints  # [original node]: its node in `problem`
     source: Ints  # [row]: the original row, or -1 for a stop
     inside: Bools  # [original row]: whether it is a free move within a component
@@ -51,13 +51,13 @@ class Collapsed:
 
 def zero_reward_components(mdp: MDP) -> Bools:
     """[state]: whether a policy can return to it for ever, with no end and no expected reward at any step."""
-    problem = Problem.of(mdp, 1.0)
+    problem = BellmanProblem.of(mdp, 1.0)
     states = np.zeros(mdp.n_states, dtype=bool)
     states[~mdp.terminal] = owners(problem, end_components(problem, _pays_nothing(problem))[0])
     return states
 
 
-def collapse(problem: Problem, whole: Problem, taken: Bools | None) -> Collapsed | None:
+def collapse(problem: BellmanProblem, whole: BellmanProblem, taken: Bools | None) -> Collapsed | None:
     """The problem without its zero-reward cycles, or None if it has none.
 
     If the problem's rows are mixtures, `taken` marks the rows of `whole` that go into them.
@@ -92,7 +92,7 @@ def collapse(problem: Problem, whole: Problem, taken: Bools | None) -> Collapsed
     return Collapsed(problem, merged, node, source, inside)
 
 
-def require_finite(problem: Problem) -> None:
+def require_finite(problem: BellmanProblem) -> None:
     """Refuse a collapsed problem whose structure alone shows a value that is not finite."""
     if problem.ends.all():
         return
@@ -102,12 +102,12 @@ def require_finite(problem: Problem) -> None:
             inside = end_components(problem, gains)[0]
             if (problem.reward[inside] > 0).any():
                 raise Unbounded(owners(problem, inside), GAINING)
-    trapped = distance(problem, owners(problem, problem.ends)) < 0
+    trapped = cannot_end(problem)
     if trapped.any():
         raise Unbounded(trapped, TRAPPED)
 
 
-def refuse_gains(problem: Problem, choice: Ints, v: Floats) -> None:
+def refuse_gains(problem: BellmanProblem, choice: Ints, v: Floats) -> None:
     """Refuse the problem if the choice has a closed class that gains between two visits to one node."""
     chain = problem.following(problem.weights(choice))
     closed, label = end_components(chain, np.ones(chain.size, dtype=bool))
@@ -119,15 +119,15 @@ def refuse_gains(problem: Problem, choice: Ints, v: Floats) -> None:
     lap = replace(chain, successor=np.where(goes_on[chain.successor], chain.successor, chain.size))
     system, gain = LinearSolver(), np.zeros(chain.size)
     steps = system.solve(lap, closed.astype(float))[anchors]
-    for _ in range(3):
-        gain += system.solve(lap, lap.advantage(gain)[0] * closed)
+    for _ in range(3):  # A large system is solved only to 1e-4 at a time.
+        gain += system.solve(lap, np.where(closed, lap.advantage(gain)[0], 0))
         miss, slack = lap.advantage(gain)
         gaining = (steps > 0) & (gain[anchors] > 2 * steps * (abs(miss) + slack)[closed].max())
         if gaining.any():
             raise Unbounded(np.isin(label, label[anchors[gaining]]), GAINING)
 
 
-def _pays_nothing(problem: Problem) -> Bools:
+def _pays_nothing(problem: BellmanProblem) -> Bools:
     """[row]: whether its expected reward is exactly zero. Rows that can end may be left out."""
     close = abs(problem.reward) <= problem.rounding * problem.moments[1] + UNDERFLOW
     if not (close & ~problem.ends).any():

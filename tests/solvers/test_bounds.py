@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdps import InputError, evaluate, solve
-from mdps.solvers.certificate import Gains
-from mdps.solvers.problem import Problem
+from mdps.solvers.certificate import Gains, residual_bound
+from mdps.solvers.problem import BellmanProblem
 from mdps.solvers.sweeps import Estimate
 from tests.solvers import rational
 from tests.solvers.builders import END, awkward_mdps, table
@@ -89,12 +89,14 @@ def test_evaluation_is_proven(mdp, gamma, seed):
 @given(small_mdps(max_states=3), st.sampled_from([0.7, 1]), st.integers(0, 99))
 def test_the_certificate_covers_a_wrong_estimate(mdp, gamma, seed):
     exact, gain = rational.optimum(mdp, gamma)
-    rng, problem = np.random.default_rng(seed), Problem.of(mdp, gamma)
+    rng, problem = np.random.default_rng(seed), BellmanProblem.of(mdp, gamma)
     v = np.array([float(x or 0) for x in exact[:-1]]) + rng.normal(size=problem.size) * 0.01
-    estimate = Estimate(v, problem.best(problem.reward + problem.ahead(v)), np.inf, "", 1)
-    gains = Gains.of(problem, problem.reward, problem.rounding * problem.moments[1], estimate)
+    q, error = problem.backup(problem.reward, v), problem.rounding * problem.moments[1]
+    estimate = Estimate(v, problem.best(q), np.inf, "", 1)
+    gains = Gains.of(problem, q, error, estimate)
     with np.errstate(all="ignore"):
         bound = min(gains.bound(w) for w in [None, abs(v) + 1, 1 + rng.random(problem.size)])
+        bound = min(bound, residual_bound(problem, q, error, estimate))
     if None in exact or gain >= 0:
         assert bound == np.inf
     else:

@@ -1,12 +1,17 @@
 """The compiled and sparse paths, against the plain backups and closed forms."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import mdps
 from mdps import InputError, backup_q, evaluate, solve
 from mdps.solvers import kernels, problem, zero_reward_components
-from tests.solvers.builders import arrays, corridor, random_walk, scattered
+from tests.solvers import rational
+from tests.solvers.builders import arrays, awkward_mdps, corridor, random_walk, scattered
 
 
 @pytest.fixture(autouse=True)
@@ -79,3 +84,70 @@ def test_a_large_zero_reward_component_is_crossed_promptly():
     solution = solve(mdp, 1)
     assert solution.v == pytest.approx(1)
     assert (solution.policy == 1).all()
+
+
+@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@given(awkward_mdps(), st.sampled_from([0.9, 0.9999, 1]))
+def test_awkward_problems_fare_the_same_when_compiled(monkeypatch, mdp, gamma):
+    def outcome(large):
+        monkeypatch.setattr(problem, "LARGE", large)
+        try:
+            return solve(mdp, gamma)
+        except InputError:
+            return None
+
+    plain, compiled = outcome(large=1000), outcome(large=0)
+    assert (plain is None) == (compiled is None)
+    if compiled:
+        exact = rational.optimum(mdp, gamma)[0]
+        errors = [abs(Fraction(value) - right) for value, right in zip(compiled.v, exact, strict=False)]
+        assert max(errors) <= compiled.error_bound
+
+
+@pytest.mark.parametrize("gamma", [0.9, 1])
+def test_a_problem_with_no_cycle_takes_one_sweep_in_any_numbering(gamma):
+    # A ladder: climb one rung with chance 1/2 for 1, or surely for 3.
+    rung = np.random.default_rng(0).permutation(500)
+    after = rung[:, None, None] + np.array([[0, 1], [1, 1]])
+    mdp = arrays(np.argsort(rung)[after % 500], 0.5, [[-1.0], [-3.0]], after == 500)
+    solution = solve(mdp, gamma)
+    assert solution.method == "backward-induction"
+    cost, kept = 1 / (1 - gamma / 2), gamma / (2 - gamma)  # Of one rung: its cost, and its discount.
+    exact = -cost * np.cumsum(kept ** np.arange(500))[499 - rung]
+    assert solution.v == pytest.approx(exact, abs=1e-9)
+
+
+def test_one_cycle_deep_in_a_chain_is_noticed():
+    after = np.arange(1200)[:, None, None] + np.array([1, 1])
+    after[7, 0, 1] = 0
+    solution = solve(arrays(after % 1200, 0.5, -1.0, after == 1200), 1)
+    assert solution.method != "backward-induction"
+    assert solution.start_value == pytest.approx(
+        -1200 - 8
+    )  # The first eight steps are taken twice on average.
+
+
+def test_states_that_cannot_end_are_refused_in_a_shuffled_chain():
+    place = np.random.default_rng(0).permutation(1200)
+    after = (place + np.where(place == 600, -1, 1))[:, None, None]
+    with pytest.raises(InputError, match="never ends"):
+        solve(arrays(np.argsort(place)[after % 1200], 1.0, -1.0, after == 1200), 1)
+
+
+def test_a_numbering_that_follows_the_flow_needs_no_search(monkeypatch):
+    monkeypatch.delattr(kernels, "search_back")
+    after = (np.arange(2000)[:, None, None] + np.array([[1, 2], [3, 3]])) * np.array([[1, 1], [1, 0]])
+    solution = solve(arrays(after % 2000, [0.99, 0.01], -1.0, after >= 2000), 1, tolerance=1e-6)
+    assert solution.method == "modified-policy-iteration"
+
+
+def test_slow_modes_are_extrapolated_away():
+    # Three clusters that seldom meet. Backups alone shrink the differences between them by 0.997 a sweep.
+    rng, cluster = np.random.default_rng(0), np.arange(900)[:, None, None] // 300
+    after = (cluster + np.array([0, 0, 0, 1])) % 3 * 300 + rng.integers(300, size=(900, 1, 4))
+    mdp = arrays(after, [0.333, 0.333, 0.333, 0.001], 1.0 * cluster)
+    solution = solve(mdp, 0.999, method="modified-policy-iteration", tolerance=1e-6)
+    moves = 0.999 * np.eye(3) + 0.001 * np.roll(np.eye(3), 1, axis=1)
+    exact = np.linalg.solve(np.eye(3) - 0.999 * moves, np.arange(3))
+    assert solution.v == pytest.approx(exact.repeat(300), abs=1e-6)
+    assert solution.iterations < 20

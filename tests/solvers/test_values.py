@@ -115,8 +115,8 @@ def test_a_method_that_cannot_get_there_gives_no_answer():
 
 def test_small_problems_load_neither_numba_nor_scipy():
     script = (
-        "import sys, mdps\n"
-        "for name in 'FrozenLake8x8-v1', 'Taxi-v4':\n"
+        "import sys, gymnasium, mdps\n"
+        "for name in 'FrozenLake8x8-v1', max(id for id in gymnasium.registry if id.startswith('Taxi')):\n"
         "    for gamma in 0.99, 1: mdps.solve(mdps.load('gym:' + name), gamma)\n"
         "assert not {'numba', 'scipy'} & set(sys.modules)"
     )

@@ -1,0 +1,265 @@
+"""The families of MDPs on which the solver was developed, each with the discounts to time it at."""
+
+from functools import partial
+
+import numpy as np
+from scipy.stats import binom, poisson
+
+from mdps import MDP
+
+
+def from_arrays(next_state, probability, reward, terminated=False):
+    """From arrays that broadcast to [state, action, outcome]."""
+    n_states, n_actions, _ = np.broadcast(next_state, probability, reward).shape
+    state, action, _ = np.ogrid[:n_states, :n_actions, :1]
+    columns = state, action, next_state, probability, reward, terminated
+    return MDP.from_outcomes(*columns, states=n_states, actions=n_actions)
+
+
+def garnet(n_states=100_000):
+    rng = np.random.default_rng(0)
+    shape = n_states, 4
+    return from_arrays(
+        rng.integers(n_states, size=(*shape, 5)), rng.dirichlet([1] * 5, shape), rng.random((*shape, 1))
+    )
+
+
+def grid(side=300, backwards=False):
+    """Each step costs 1 and slips sideways one time in five. The goal is a corner."""
+    row, column = np.indices((side, side)).reshape(2, -1, 1, 1)
+    heading = 1j ** (np.arange(4)[:, None] + np.array([0, 1, -1]))
+    down, right = heading.imag.round().astype(int), heading.real.round().astype(int)
+    after = (row + down).clip(0, side - 1) * side + (column + right).clip(0, side - 1)
+    goal = 0 if backwards else side * side - 1
+    after[goal] = goal
+    reward = np.where(row * side + column == goal, 0.0, -1.0)
+    return from_arrays(after, [0.8, 0.1, 0.1], reward, after == goal)
+
+
+def mountain_car(side=300):
+    """Moore's car on a grid of positions and speeds, with each move shared among four neighbouring points."""
+    i, j = np.indices((side, side)).reshape(2, -1, 1, 1) / (side - 1)
+    position, speed = -1.2 + 1.7 * i, -0.07 + 0.14 * j
+    speed = (speed + 0.001 * np.array([[-1], [0], [1]]) - 0.0025 * np.cos(3 * position)).clip(-0.07, 0.07)
+    position = (position + speed).clip(-1.2, 0.5)
+    speed = np.where(position == -1.2, 0, speed)
+    i, j = (position + 1.2) / 1.7 * (side - 1), (speed + 0.07) / 0.14 * (side - 1)
+    di, dj = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
+    share = abs(1 - di - i % 1) * abs(1 - dj - j % 1)
+    after = (i.astype(int) + di).clip(0, side - 1) * side + (j.astype(int) + dj).clip(0, side - 1)
+    return from_arrays(after, share, -1.0, position == 0.5)
+
+
+def inventory(capacity=120, most=10):
+    """Lost sales with Poisson demand. The state is the stock and two orders on their way."""
+    shape = capacity, most, most
+    stock, arriving, following = np.indices(shape).reshape(3, -1, 1, 1)
+    order, demand = np.arange(most)[:, None], np.arange(16)
+    sold = np.minimum(stock, demand)
+    left = np.minimum(stock - sold + arriving, capacity - 1)
+    after = np.ravel_multi_index(np.broadcast_arrays(left, following, order), shape)
+    chance = poisson.pmf(demand, 5)
+    return from_arrays(after, chance / chance.sum(), 5.0 * sold - 2 * order - 4 * (order > 0) - 0.1 * left)
+
+
+def queues(room=200):
+    """Two queues in tandem, with a slow and a dear fast rate for each server. Waiting jobs cost."""
+    first, second = np.indices((room, room)).reshape(2, -1, 1, 1)
+    rates = np.array([[0.2, 0.2], [0.2, 0.35], [0.35, 0.2], [0.35, 0.35]])
+    chance = np.column_stack([np.full(4, 0.25), rates, 0.75 - rates.sum(axis=1)])
+    arrives, passes, leaves = np.eye(4, dtype=int)[:3]
+    passes = passes * (first > 0) * (second < room - 1)
+    after = np.minimum(first + arrives - passes, room - 1) * room + np.maximum(second + passes - leaves, 0)
+    return from_arrays(after, chance, -(first + 2 * second) / room - rates.sum(axis=1, keepdims=True))
+
+
+def savings(levels=4000, choices=21):
+    """A household saves or spends, with one of five incomes that persist, and values the log of spending."""
+    wealth, income = np.indices((levels, 5)).reshape(2, -1, 1, 1)
+    kept = (wealth + np.arange(choices)[:, None] - choices // 2).clip(0, levels - 1)
+    spent = 11 + 3 * income + 1.005 * wealth - kept
+    after = kept * 5 + (income + np.array([-1, 0, 1])).clip(0, 4)
+    return from_arrays(after, [0.1, 0.8, 0.1], np.log(spent))
+
+
+def racetrack(side=60, fastest=4):
+    """A car with momentum rounds a corner. Its controls fail one time in ten, and a crash restarts it."""
+    shape = side, side, fastest + 1, fastest + 1
+    x, y, dx, dy = np.indices(shape).reshape(4, -1, 1, 1)
+    push_x, push_y = (np.indices((3, 3)).reshape(2, -1, 1) - 1) * np.array([1, 0])
+    dx, dy = (dx + push_x).clip(0, fastest), (dy + push_y).clip(0, fastest)
+    x, y = x + dx, y + dy
+    finished = (x >= side) & (2 * side // 3 <= y) & (y < side)
+    crashed = (x >= side) | (y >= side) | ((x > side // 3) & (y < 2 * side // 3))
+    after = np.ravel_multi_index((x, y, dx, dy), shape, mode="clip") * ~crashed
+    return from_arrays(after, [0.9, 0.1], -1.0, finished)
+
+
+def maintenance(levels=40):
+    """Three machines wear at random. A visit has a fixed cost, and renews any of them."""
+    shape = (levels,) * 3
+    wear = np.indices(shape).reshape(3, -1, 1, 1)
+    subsets = np.indices((2, 2, 2)).reshape(3, 1, -1)
+    renewed, worn = subsets[..., None], subsets[:, None]
+    after = np.ravel_multi_index(wear * (1 - renewed) + worn, shape, mode="clip")
+    odds = np.array([0.2, 0.3, 0.4]).reshape(3, 1, 1, 1)
+    cost = ((wear / levels) ** 2 + 5 * renewed).sum(axis=0) + 10 * renewed.any(axis=0)
+    return from_arrays(after, np.where(worn, odds, 1 - odds).prod(axis=0), -cost)
+
+
+def epidemic(people=300):
+    """One infection or recovery at each step, until nobody is ill. Four levels of costly distancing."""
+    well, ill = np.indices((people, people)).reshape(2, -1, 1, 1)
+    effort, infects = np.arange(4)[:, None] / 4, np.array([1, 0])
+    rate = 3 * (1 - effort) * well / people
+    after = np.ravel_multi_index((well - infects, ill + 2 * infects - 1), (people, people), mode="clip")
+    cost = infects + 50 * effort**2 / (1 + ill)
+    return from_arrays(after, np.where(infects, rate, 1) / (1 + rate), -cost, ill + 2 * infects <= 1)
+
+
+def hanoi(discs=10):
+    """The Towers of Hanoi, where a move fails one time in ten. A state gives each disc's peg."""
+    state = np.arange(3**discs)[:, None]
+    pegs = state // 3 ** np.arange(discs) % 3
+    top = np.column_stack([np.where(pegs == peg, np.arange(discs), discs).min(axis=1) for peg in range(3)])
+    source, target = np.array([0, 0, 1, 1, 2, 2]), np.array([1, 2, 0, 2, 0, 1])
+    move = (top[:, source] < top[:, target]) * (target - source) * 3 ** top[:, source]
+    after = state[..., None] + move[..., None] * np.array([1, 0])
+    return from_arrays(after, [0.9, 0.1], -1.0, after == 3**discs - 1)
+
+
+def lake(side=200, holes=0.01):
+    """FrozenLake: a move goes ahead or to either side evenly, a hole ends it, and the far corner pays 1."""
+    row, column = np.indices((side, side)).reshape(2, -1, 1, 1)
+    heading = 1j ** (np.arange(4)[:, None] + np.array([0, 1, -1]))
+    down, right = heading.imag.round().astype(int), heading.real.round().astype(int)
+    after = (row + down).clip(0, side - 1) * side + (column + right).clip(0, side - 1)
+    ends = np.random.default_rng(0).random(side * side) < holes
+    ends[0], ends[-1] = False, True
+    after[ends] = np.flatnonzero(ends)[:, None, None]
+    arrives = (after == side * side - 1) & ~ends[:, None, None]
+    return from_arrays(after, 1 / 3, 1.0 * arrives, ends[after])
+
+
+def staged(stages=100, width=800, shuffled=False):
+    """A finite horizon: each step costs something, and leads to random states of the next stage."""
+    rng = np.random.default_rng(0)
+    shape = stages * width, 4
+    stage = np.arange(stages * width)[:, None, None] // width
+    after = np.minimum(stage + 1, stages - 1) * width + rng.integers(width, size=(*shape, 4))
+    if shuffled:
+        order = rng.permutation(stages * width)
+        after, stage = np.argsort(order)[after[order]], stage[order]
+    return from_arrays(after, rng.dirichlet([1] * 4, shape), -rng.random((*shape, 1)), stage == stages - 1)
+
+
+def dense(n_states=200, n_actions=10):
+    """Every action can lead to every state."""
+    rng = np.random.default_rng(0)
+    shape = n_states, n_actions
+    return from_arrays(np.arange(n_states), rng.dirichlet([0.2] * n_states, shape), rng.random((*shape, 1)))
+
+
+def forest(ages=20_000):
+    """Cut a stand for a small gain, or let it grow towards a large one at the risk of fire."""
+    age, cuts = np.arange(ages)[:, None, None], np.arange(2)[:, None]
+    after = np.minimum(age + 1, ages - 1) * (1 - cuts) * np.array([1, 0])
+    return from_arrays(after, [0.999, 0.001], cuts * (age / 100) ** 2 / (1 + age / 500))
+
+
+def rental(cars=20, moves=5):
+    """Two car depots with binomial returns and demands. Moving cars between them overnight has a cost."""
+    first, second = np.indices((cars + 1, cars + 1)).reshape(2, -1, 1, 1)
+    moved = np.arange(-moves, moves + 1)[:, None].clip(-second, first)
+    gain_first, gain_second = np.indices((13, 13)).reshape(2, -1) - 6
+    chance = binom.pmf(gain_first + 6, 12, 0.5) * binom.pmf(gain_second + 6, 12, 0.42)
+    first, second = first - moved + gain_first, second + moved + gain_second
+    lost = np.maximum(-first, 0) + np.maximum(-second, 0)
+    after = first.clip(0, cars) * (cars + 1) + second.clip(0, cars)
+    return from_arrays(after, chance, -10.0 * lost - 2 * abs(moved))
+
+
+def gambler(target=1000):
+    """Stake any part of a fortune on a coin that wins four times in ten, to reach the target."""
+    fortune, share = np.arange(target)[:, None, None], np.arange(1, 101)[:, None] / 100
+    stake = np.ceil(share * np.minimum(fortune, target - fortune)).astype(int)
+    after = fortune + stake * np.array([1, -1])
+    return from_arrays(after % target, [0.4, 0.6], 1.0 * (after == target), after % target == 0)
+
+
+def seasons(periods=52, levels=600):
+    """A reservoir through a year that repeats: release water for a seasonal price, with random inflows."""
+    period, level = np.indices((periods, levels)).reshape(2, -1, 1, 1)
+    release = np.minimum(6 * np.arange(6)[:, None], level)
+    inflow = (np.arange(5) * (6 + 5 * np.sin(2 * np.pi * period / periods))).astype(int)
+    after = (period + 1) % periods * levels + np.minimum(level - release + inflow, levels - 1)
+    return from_arrays(after, 0.2, np.sqrt(release) * (2 + np.cos(2 * np.pi * period / periods)))
+
+
+def network(nodes=50_000):
+    """Routing in a small world: each link costs its own delay, and a packet sometimes strays next door."""
+    rng = np.random.default_rng(0)
+    node = np.arange(nodes)[:, None]
+    links = np.column_stack([node + np.array([1, -1, 7, -7]), rng.integers(nodes, size=nodes)])
+    links[:, 4] = np.where(rng.random(nodes) < 0.02, links[:, 4], node[:, 0] + 2)
+    after = (links[..., None] + np.array([0, 1, -1])) % nodes
+    return from_arrays(after, [0.9, 0.05, 0.05], -1 - rng.random((nodes, 5, 1)), after == 0)
+
+
+def maze(side=200):
+    """A slippery grid with a third of its cells blocked, and a reward only at the goal."""
+    row, column = np.indices((side, side)).reshape(2, -1, 1, 1)
+    heading = 1j ** (np.arange(4)[:, None] + np.array([0, 1, -1]))
+    down, right = heading.imag.round().astype(int), heading.real.round().astype(int)
+    after = (row + down).clip(0, side - 1) * side + (column + right).clip(0, side - 1)
+    blocked = np.random.default_rng(1).random(side * side) < 0.3
+    goal = side * (side + 1) // 2
+    blocked[goal - 2 : goal + 3] = False
+    after = np.where(blocked[after], row * side + column, after)
+    return from_arrays(after, [0.8, 0.1, 0.1], 1.0 * (after == goal), after == goal)
+
+
+def stopping(prices=20_000):
+    """Sell an asset whose price wanders, or keep it for another day."""
+    price, sells = np.arange(prices)[:, None, None], np.arange(2)[:, None]
+    after = (price + np.array([-40, -9, 10, 41])).clip(0, prices - 1)
+    return from_arrays(after, 0.25, sells * np.maximum(0, price / prices - 0.5), sells == 1)
+
+
+def leaky(n_states=50_000):
+    """Random moves, of which one in a hundred ends the episode."""
+    rng = np.random.default_rng(0)
+    shape = n_states, 6
+    after = rng.integers(n_states, size=(*shape, 3))
+    return from_arrays(
+        after, rng.dirichlet([1] * 3, shape), -rng.random((*shape, 1)), after < n_states // 100
+    )
+
+
+PROBLEMS = {
+    "garnet": (garnet, [0.99, 0.999]),
+    "grid": (grid, [0.99, 0.999, 1]),
+    "grid-backwards": (partial(grid, backwards=True), [0.99, 0.999, 1]),
+    "mountain-car": (mountain_car, [0.99, 1]),
+    "inventory": (inventory, [0.99, 0.999]),
+    "queues": (queues, [0.99, 0.999]),
+    "savings": (savings, [0.99, 0.999]),
+    "racetrack": (racetrack, [0.99, 1]),
+    "maintenance": (maintenance, [0.99, 0.999]),
+    "epidemic": (epidemic, [0.99, 1]),
+    "hanoi": (hanoi, [0.99, 1]),
+    "lake": (lake, [0.99, 0.999]),
+    "lake-sparse-holes": (partial(lake, holes=0.001), [0.99]),
+    "staged": (staged, [0.99, 1]),
+    "staged-shuffled": (partial(staged, shuffled=True), [0.99, 1]),
+    "dense": (dense, [0.99]),
+    "dense-small": (partial(dense, 80, 20), [0.99]),
+    "forest": (forest, [0.99]),
+    "rental": (rental, [0.99]),
+    "gambler": (gambler, [0.99]),
+    "seasons": (seasons, [0.99]),
+    "network": (network, [0.99, 1]),
+    "maze": (maze, [0.99]),
+    "stopping": (stopping, [0.99]),
+    "leaky": (leaky, [0.99, 1]),
+}
