@@ -10,7 +10,7 @@ from collections import Counter
 from checks.claims import CLAIMS, run_claims
 
 
-def main(count: int = 20, first: int = 2000) -> None:
+def main(count: int = 20, first: int = 3000) -> None:
     run_claims()  # compiles
     print("| claim | pass | inconclusive | fail | largest error / tolerance | CPU seconds a run |")
     print("| --- | --- | --- | --- | --- | --- |")

@@ -20,7 +20,7 @@ from harness.runs import run
 from mdps.arrays import Floats
 
 SWEEPS = 120  # γ to this power is below rounding
-SEEDS, STEPS, TOLERANCE = 24, 1200, 0.15
+SEEDS, STEPS, TOLERANCE = 24, 1200, 0.15  # The intervals are then under half the tolerance.
 STILL = 2.0**-30  # a step size that leaves the table in place, yet adds up the targets to seven digits
 
 

@@ -15,7 +15,8 @@ from mdps.arrays import Floats, Ints
 from mdps.model import MDP
 
 GLIE_STEPS, GLIE_TOLERANCE = 300_000, 0.15  # exploration fades, so the error does only like n^-1/4
-CLIFF_STEPS, EDGE_PATH = 60_000, 13
+CLIFF_STEPS = 60_000  # by when both learners' paths have settled
+EDGE_PATH, BESIDE_THE_CLIFF = 13, 10  # steps of the shortest path, and those of them next to the cliff
 
 
 def q_learning_converges(seed: int) -> Case:
@@ -126,7 +127,7 @@ def cliff_walking(seed: int) -> Case:
         detail = (
             f"the median path takes {np.median(steps):g} steps, {np.median(edges):g} of them beside the cliff"
         )
-        hits = (steps < mdp.n_states) & (edges < EDGE_PATH - 3)
+        hits = (steps < mdp.n_states) & (edges < BESIDE_THE_CLIFF)
         return usually(statement, hits, detail, [result], seed, share=0.5)
 
     steps, _ = _greedy_paths(mdp, q_learning.tables)
@@ -159,7 +160,8 @@ def _greedy_paths(mdp: MDP, tables: Floats) -> tuple[Ints, Ints]:
     assert mdp.grid
     beside = np.isin(np.arange(mdp.n_states), mdp.grid.cells[-2, 1:-1])
     seeds = np.arange(len(tables))
-    state, steps, edges = np.full(len(seeds), mdp.start.argmax()), 0 * seeds, 0 * seeds
+    state = np.full(len(seeds), mdp.start.argmax())
+    steps, edges = np.zeros_like(seeds), np.zeros_like(seeds)
     for _ in range(mdp.n_states):
         going = ~mdp.terminal[state]
         steps, edges = steps + going, edges + beside[state]

@@ -14,8 +14,9 @@ from harness.runs import run
 
 # Short episodes and a π near μ keep the products of ratios from having heavy tails.
 SHORT, PI = f"{DENSE},termination=0.5", "optimal:0.7"
-SMALL, LARGE = 0.004, 0.2
-BAND_STEPS, TRACED_STEPS = 20_000, 300
+SMALL, LARGE = 0.004, 0.2  # step sizes whose bands differ in width by about 7 times
+BAND_STEPS = 20_000  # by when the smaller has forgotten its initial values
+TRACED_STEPS = 300
 
 
 def _follows_formula(statement: str, experiment: Experiment, seed: int) -> Evidence:

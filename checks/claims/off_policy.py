@@ -22,7 +22,7 @@ from mdps.logs import Log
 # Where nothing is random, a pass with α = 1 is a sweep of DP, so a wrong value refutes the learner.
 CERTAIN, GAMMA = "gridworld:size=3", 0.5
 LARGEST = 1 / (1 - GAMMA)  # of any value there, and so of the first error
-ROWS, PASSES = 2000, 16
+ROWS, PASSES = 2000, 16  # Enough rows to try every pair, and passes to leave an error of 3×10⁻⁵.
 
 
 def off_policy_sampled(seed: int) -> Case:

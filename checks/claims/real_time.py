@@ -1,4 +1,4 @@
-"""SARSA's two orders in a world that does not wait. Every run here is in SimPy."""
+"""SARSA's two orders in a real-time environment. Every run here is in SimPy."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,8 @@ from mdps.arrays import Floats
 
 STOP, GAMMA, EPSILON = "emergency-stop:hazard=0.2", 0.9, 0.1
 HURRIED = Timing(cycle=2, update=2)
-SEEDS, LEARNING, MEASURED = 24, 600, 400  # the last two are cycles
+SEEDS = 40  # A seed's return deviates by 0.4, so the interval then clears the tolerance by about 5σ.
+LEARNING, MEASURED = 600, 400  # cycles
 TOLERANCE = 0.75  # the two exact values are 1.9 apart
 
 

@@ -165,4 +165,6 @@ def agrees(statement: str, means: ArrayLike, exact: ArrayLike, tolerance: float,
 
 
 def _verdict(*, shown: bool, refuted: bool) -> Verdict:
-    return Verdict.PASS if shown else Verdict.FAIL if refuted else Verdict.INCONCLUSIVE
+    if shown:
+        return Verdict.PASS
+    return Verdict.FAIL if refuted else Verdict.INCONCLUSIVE
