@@ -17,7 +17,7 @@ from checks.limits import limit_of
 from checks.tolerance import Goal, goal_of
 from checks.verdicts import Note, Progress, Verdict
 from harness.experiment import Experiment, Learner
-from harness.replay import Replay
+from harness.playback import Playback
 from harness.schedules import ScheduleLike
 from mdps.arrays import Floats, Ints
 from mdps.errors import within
@@ -119,7 +119,7 @@ class Study:
         arrived = bool(goal.within(q[None])[0])
         if not arrived:
             notes = (self._shortfall(mdp, learner), *notes)
-        online = isinstance(learner, Replay)
+        online = isinstance(learner, Playback)
         values = counted(int(mdp.available.sum()), "value")
         summary = (
             f"{'Learned' if arrived else 'Did not finish learning'} {values} by {'' if online else 'batch '}"
@@ -136,7 +136,7 @@ class Study:
             exact=limit.values,
             notes=notes,
             rule=rule,
-            alpha=str(learner.experiment.alpha) if isinstance(learner, Replay) else "batch",
+            alpha=str(learner.experiment.alpha) if isinstance(learner, Playback) else "batch",
             passes=learner.passes,
             tolerance=goal.tolerance,
             error=curve[-1].error,
@@ -148,21 +148,23 @@ class Study:
 
     def _trained(
         self, name: str, experiment: Experiment, policy: Floats | None, goal: Goal
-    ) -> tuple["Replay | Batch", list[Pass]]:
+    ) -> tuple["Playback | Batch", list[Pass]]:
         """Online updates; or batch updating, if they take too long and the user has not set them up."""
         must_be_online = self.alpha is not None or self.passes is not None
         if must_be_online or len(self.log) * LEAST_PASSES <= ONLINE_TRIAL:
-            replay = Replay(self.log, with_defaults(experiment))
+            playback = Playback(self.log, with_defaults(experiment))
             budget = ONLINE_BUDGET if must_be_online else ONLINE_TRIAL
-            curve = self._passes(name, replay, goal, self.passes or max(LEAST_PASSES, budget // replay.rows))
-            if must_be_online or goal.within(replay.table()[None])[0]:
-                return replay, curve
+            curve = self._passes(
+                name, playback, goal, self.passes or max(LEAST_PASSES, budget // playback.rows)
+            )
+            if must_be_online or goal.within(playback.table()[None])[0]:
+                return playback, curve
         from checks.learning.batch import Batch
 
         batch = Batch(self.log, goal.judged, policy, self.gamma)
         return batch, self._passes(name, batch, goal, min(MOST_BATCH_PASSES, BATCH_BUDGET // batch.rows))
 
-    def _passes(self, name: str, learner: "Replay | Batch", goal: Goal, most: int) -> list[Pass]:
+    def _passes(self, name: str, learner: "Playback | Batch", goal: Goal, most: int) -> list[Pass]:
         """Make the passes that were asked for, or else up to `most`, until the goal is met."""
         curve = []
         while learner.passes < most:
@@ -176,14 +178,14 @@ class Study:
                 break
         return curve
 
-    def _shortfall(self, mdp: MDP, learner: "Replay | Batch") -> Note:
+    def _shortfall(self, mdp: MDP, learner: "Playback | Batch") -> Note:
         if self.gamma == 1 and mdps.solvers.zero_reward_components(mdp).any():
             return Note(
                 "zero-reward-cycle",
                 "At γ = 1, a correct learner's values can stay too high where it can circle at no cost. "
                 "Use --gamma below 1.",
             )
-        if not isinstance(learner, Replay):
+        if not isinstance(learner, Playback):
             return Note("not-there-yet", "Lower --gamma, or loosen --tolerance.")
         return Note(
             "not-there-yet", f"Raise --passes above {learner.passes:,}, or leave out --passes and --alpha."

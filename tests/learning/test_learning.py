@@ -10,7 +10,7 @@ import mdps
 from checks.learning import learn, study
 from checks.learning.batch import Batch
 from checks.verdicts import Verdict
-from harness import replay
+from harness import playback
 from mdps import InputError
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -112,7 +112,7 @@ def test_one_pass_is_the_run_that_made_the_log():
     ]
     ends = np.diff([*(move.episode for move in moves), 0])[:300] != 0
     log = mdps.Log(mdp.states, mdp.actions, *columns, ends, np.zeros(300, dtype=bool), mdp.available)
-    again = replay.Replay(log, experiment)
+    again = playback.Playback(log, experiment)
     again.advance(1)
     assert again.table().tobytes() == result.tables[0].tobytes()
 
@@ -128,14 +128,14 @@ def test_compiled_replay_gives_the_same_bits(monkeypatch):
         return [t.q.tobytes() for t in learn(EXPLORER, 0.9, policies=["best", CAREFUL], passes=9).targets]
 
     on_lists = tables()
-    monkeypatch.setattr(replay, "WORTH_COMPILING", 2000)  # so that it changes engine on the way
+    monkeypatch.setattr(playback, "WORTH_COMPILING", 2000)  # so that it changes engine on the way
     assert tables() == on_lists
 
 
 def test_replay_refuses_a_rule_that_needs_more_than_a_row():
     mdp = mdps.load(ROBOT)
     with pytest.raises(InputError, match="sarsa cannot learn from a log"):
-        replay.Replay(mdps.load_log(EXPLORER, mdp), harness.Experiment(mdp, "sarsa", 0.9))
+        playback.Playback(mdps.load_log(EXPLORER, mdp), harness.Experiment(mdp, "sarsa", 0.9))
 
 
 def test_against_the_true_mdp(cli):

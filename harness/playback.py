@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(slots=True)
-class Playback:
+class LogCursor:
     """Hands the agent one row at each step, going forwards and backwards through the log by turns.
 
     A pass weighs its later rows more. Turning round cancels that, so the error falls like 1/passes², not
@@ -69,7 +69,7 @@ class Playback:
             self.direction = -self.direction
 
 
-class Replay:
+class Playback:
     """An experiment's learner, with a log in place of its world. Any number of them can share one log.
 
     The experiment's MDP has the log's numbering, and says which pairs exist: rows of other pairs are
@@ -88,7 +88,7 @@ class Replay:
         kept = experiment.entries[log.state, log.action]
         self.experiment, self.rows, self.passes = experiment, int(kept.sum()), 0
         self._keys = stream_keys(seed, 0)
-        self._playback = Playback(
+        self._cursor = LogCursor(
             assemble(experiment).agent,
             shared(log.state[kept], np.int32),
             shared(log.action[kept], np.int32),
@@ -99,7 +99,7 @@ class Replay:
             experiment.discount,
             self.rows,
         )
-        self._lists: Playback | None = None
+        self._lists: LogCursor | None = None
         self._arena: Arena | None = None
 
     def advance(self, passes: int, progress: Callable[[float], None] | None = None) -> None:
@@ -107,7 +107,7 @@ class Replay:
         self.passes += require_count("passes", passes)
         steps, total = passes * self.rows, self.passes * self.rows
         if total < WORTH_COMPILING or not self.experiment.rule.compilable:
-            self._lists = self._lists or on_lists(self._playback, self._keys, {})
+            self._lists = self._lists or on_lists(self._cursor, self._keys, {})
             for _ in range(steps):
                 self._lists.step()
             return
@@ -116,11 +116,11 @@ class Replay:
         from harness.engines.compiled.memory import Arena
 
         if self._arena is None:  # it starts afresh, and so repeats the little that was done on lists
-            self._arena, steps = Arena(self._playback, self._keys[None]), total
+            self._arena, steps = Arena(self._cursor, self._keys[None]), total
         drive(self._arena, 1, steps, 1, progress)
 
     def table(self) -> Floats:
         """[state, action]; NaN where the experiment has no such pair."""
-        values, entries = (self._lists or self._playback).agent.table.values, self.experiment.entries
-        current = self._arena.table(self._playback.agent.table.values) if self._arena else np.array(values)
+        values, entries = (self._lists or self._cursor).agent.table.values, self.experiment.entries
+        current = self._arena.table(self._cursor.agent.table.values) if self._arena else np.array(values)
         return np.where(entries, current.reshape(entries.shape), np.nan)
