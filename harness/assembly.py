@@ -77,6 +77,11 @@ def _policy(policy: Policy, table: Table, stale: bool, choices: Clock) -> Runnin
     return FixedPolicy(shared(policy.probabilities, float), sampler, actions, taken.shape[1])
 
 
+def _follows_table(policy: Policy) -> bool:
+    """Whether it changes with every update."""
+    return isinstance(policy, Softmax) or (isinstance(policy, EpsilonGreedy) and not policy.episodic)
+
+
 def _table(experiment: Experiment) -> Table:
     n_states = experiment.seen.n_states
     return Table.of(experiment.init.reshape(n_states, -1), experiment.entries.reshape(n_states, -1))
@@ -85,6 +90,7 @@ def _table(experiment: Experiment) -> Table:
 def assemble(experiment: Experiment, target: Target | None = None) -> Parts:
     """The built-in agent of an experiment. `target` stands in for the rule's."""
     rule, table, episode = experiment.rule, _table(experiment), own([1], np.int64)
+    table.ranked = rule.may_read_maximum or any(map(_follows_table, (experiment.behavior, experiment.policy)))
     updates, choices = (
         Clock(own(np.zeros(counters), np.int64), own([0], np.int64), episode)
         for counters in (rule.agent.tables * len(table.values), experiment.seen.n_states)

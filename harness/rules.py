@@ -75,6 +75,10 @@ def weighted_monte_carlo(agent: MonteCarlo, reward: float, discount: float, stat
     return agent.weight * monte_carlo(agent, reward, discount, state, action)
 
 
+# Unless a policy needs the maximum, these run without it, as keeping it would take a third of their time.
+_WITHOUT_MAXIMUM = td0, sarsa, expected_sarsa, sampled, weighted_sarsa, monte_carlo, weighted_monte_carlo
+
+
 class Aim(Enum):
     """Whose values a rule learns, which settles the policies that it takes and its fixed point."""
 
@@ -110,6 +114,10 @@ class Rule:
     def episodic(self) -> bool:
         """Whether it learns only from whole episodes."""
         return Tag.MONTE_CARLO in self.agent.tags
+
+    @property
+    def may_read_maximum(self) -> bool:
+        return self.target not in _WITHOUT_MAXIMUM or self.agent not in (OneStep, MonteCarlo, NStep, Traces)
 
     @property
     def limit(self) -> str:

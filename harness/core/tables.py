@@ -64,6 +64,7 @@ class Table:
     menu_size: Shape
     changed: IndexSet | BothSets  # is told the state of every write, so no snapshot can miss one
     has_snapshot: bool = False
+    ranked: bool = True  # False if nothing reads the best values or actions, which are then not kept
 
     @classmethod
     def of(cls, values: Floats, available: Bools) -> Self:
@@ -85,10 +86,12 @@ class Table:
 
     def write(self, state: int, action: int, value: float) -> None:
         entry = state * self.width + action
-        old, best, runner_up = self.values[entry], self.best[state], self.runner_up[state]
-        self.values[entry] = value
+        old, self.values[entry] = self.values[entry], value
         if self.has_snapshot:
             self.changed.add(state)
+        if not self.ranked:
+            return
+        best, runner_up = self.best[state], self.runner_up[state]
         rival = value if old < best else runner_up
         best = value if old == best else best
         runner_up = rival if rival > runner_up else runner_up
@@ -159,9 +162,7 @@ class Snapshot:
         live, stale = self.live, self.stale
         while self.changed.size:
             state = self.changed.pop()
-            stale.best[state] = live.best[state]
             for action in range(live.width):
-                stale.values[state * live.width + action] = live.values[state * live.width + action]
-            menu = 2 * state * live.menu_size
-            for place in range(menu, menu + live.menu_size):
-                stale.menus[place] = live.menus[place]
+                entry = state * live.width + action
+                stale.values[entry] = live.values[entry]
+            stale.rank(state)

@@ -166,10 +166,17 @@ def test_a_world_that_does_not_wait(rule, orders, mdp, data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["garnet:states=7,actions=3", "cliff-walking"])
-def test_the_kernel_for_long_jobs_gives_the_same_bits(source, monkeypatch):
+@pytest.mark.parametrize(
+    ("source", "rule"),
+    [
+        ("garnet:states=7,actions=3", "watkins-q-lambda"),
+        ("cliff-walking", "q-learning"),
+        ("garnet", "dyna-q"),
+    ],
+)
+def test_the_kernel_for_long_jobs_gives_the_same_bits(source, rule, monkeypatch):
     monkeypatch.setattr(compiled, "WORTH_SPECIALISING", 1)
-    assert_engines_agree(Experiment(source, "q-learning", 0.9), 0, steps=30_000)
+    assert_engines_agree(Experiment(source, rule, 0.9), 0, steps=15_000)
 
 
 @pytest.mark.parametrize("workers", [1, 2, 3, 8])

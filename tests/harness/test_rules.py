@@ -1,13 +1,14 @@
 """Each rule against hand arithmetic, with numbers for which the wrong rules give other answers."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from examples.converge.my_learners import QLearner
 from examples.verify.agent import FusedAdapter
-from harness import Experiment, Learner, Transition, custom_rule, reference, run
+from harness import RULES, Experiment, Learner, Transition, custom_rule, reference, run
 from mdps import MDP, InputError, load
 
 MDP3 = load("garnet:states=3,actions=2")
@@ -44,6 +45,12 @@ def test_one_step(rule, settings, next_value):
     assert after(rule, [STEP], **settings).flat[0] == pytest.approx(bootstrapped)
     assert after(rule, [STEP._replace(truncated=True)], **settings).flat[0] == pytest.approx(bootstrapped)
     assert after(rule, [STEP._replace(terminated=True)], **settings).flat[0] == 1 + 0.5 * (2 - 1)
+
+
+def test_a_new_target_reads_the_present_maximum_even_where_the_old_one_kept_none():
+    rule = replace(RULES["td0-q"], target=RULES["q-learning"].target)
+    raised = Transition(1, 0, 37.0, 2, -1, True, False)  # q(1, 0) rises from 3 to 20
+    assert after(rule, [raised, STEP])[0, 0] == pytest.approx(1 + 0.5 * (2 + 0.9 * 20 - 1))
 
 
 def test_double_q_picks_with_one_table_and_values_with_the_other():
