@@ -4,4 +4,5 @@ import sys
 
 from benchmarks import run_parts
 
-run_parts({name: name for name in ("learners", "solvers", "loaders", "commands", "sweeps")}, sys.argv[1:])
+parts = ("learners", "solvers", "loaders", "commands", "sweeps", "convergence")
+run_parts({name: name for name in parts}, sys.argv[1:])

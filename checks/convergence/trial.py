@@ -13,7 +13,7 @@ from harness.experiment import Experiment
 from harness.runs import MAX_SEEDS, Engine, Runs, engine_for, require_engine
 from mdps.arrays import Bools, Floats
 
-BUDGET = {"compiled": 6_000_000_000, "simpy": 12_000_000}  # moves over all seeds: about a minute of either
+BUDGET = {"compiled": 6_000_000_000, "simpy": 12_000_000}  # steps over all seeds: about a minute of either
 PILOTS = range(MAX_SEEDS, MAX_SEEDS + 8)  # run numbers that are never judged
 PILOT_SHARE = 0.85  # of the tolerance, as the worst of many seeds is further out than the worst of a few
 FIRST_STEPS = 1000
@@ -134,8 +134,10 @@ class Trial:
     def _size(self, seeds: int | None, budget: int | None) -> tuple[int, int]:
         """How many seeds are judged, and the most steps that each may take."""
         count = seeds or seeds_needed(self.risk / len(LOOKS))
-        moves = BUDGET[require_engine(self.experiment, self.engine)] // (self.experiment.timing.cycle or 1)
-        return count, max(1, (budget or moves) // count)
+        experiment = self.experiment
+        work_per_step = max(experiment.timing.cycle or 1, experiment.updates_per_step)
+        budget = budget or BUDGET[require_engine(experiment, self.engine)] // work_per_step
+        return count, max(1, budget // count)
 
     def _course(self, experiment: Experiment, seeds: int | range, engine: Engine, doing: str) -> Course:
         runs = Runs(experiment, seeds=seeds, seed=self.seed, engine=engine, returns=False)
