@@ -33,7 +33,7 @@ def open_pool(workers: int) -> Executor:
     pool: Executor = ProcessPoolExecutor(
         workers,
         initializer=_begin,
-        initargs=(os.getpid(), getattr(inside, "worker_setup", lambda: None)()),
+        initargs=(os.getpid(), inside.worker_setup()),
         env={name: os.environ.get(name, value) for name, value in _ONE_THREAD.items()},
     )
     _open_pools.add(pool)

@@ -126,7 +126,7 @@ def why_not_compiled(experiment: Experiment, rule: UserRule) -> str | None:
     try:
         compiled = CompiledEngine(experiment, keys, False, 1, None)
     except NotCompilable as error:
-        return f"your rule {error}"
+        return str(error)
     try:
         with warnings.catch_warnings(action="ignore"):
             compiled.advance(0, None)

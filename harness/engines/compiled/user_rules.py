@@ -23,6 +23,7 @@ from harness.engines.compiled import stand_ins
 from harness.engines.compiled.numba_types import described
 from harness.engines.compiled.rewriting import POWER, nested, rewritten
 from harness.engines.compiled.stand_ins import CHECKED, STAND_INS, ValuesType, viewer
+from mdps.errors import InputError
 from tdcheck_host.errors import is_users
 
 MAX_WIDTH = 128  # actions; a row is compiled entry by entry
@@ -31,16 +32,16 @@ _NUMBERS = bool, int, float, np.float64, np.int64  # NumPy and Numba disagree on
 _OUR_CODE = Path(__file__).read_bytes() + Path(stand_ins.__file__).read_bytes()
 
 
-class NotCompilable(Exception):
-    """Its message completes "your rule ..."."""
+class NotCompilable(InputError):
+    """Its message is a clause, which begins with "your rule"."""
 
 
 def compiled_target(rule: UserRule, width: int) -> Target:
     """A target that the compiled engine can call. It is named by all that it was made from."""
     if width > MAX_WIDTH:
-        raise NotCompilable(f"would read rows of over {MAX_WIDTH} actions")
+        raise NotCompilable(f"your rule would read rows of over {MAX_WIDTH} actions")
     if not isinstance(rule.function, FunctionType):
-        raise NotCompilable("is not a plain function")
+        raise NotCompilable("your rule is not a plain function")
     facts: list[object] = [width, rule.learns_v]
     function, view = _copy(rule.function, facts, ()), viewer(ValuesType(width, rule.learns_v))
 
@@ -71,7 +72,7 @@ def _attributes(instructions: list[dis.Instruction]) -> dict[str, set[str]]:
 def _copy(function: FunctionType, facts: list[object], callers: tuple[FunctionType, ...]) -> FunctionType:
     """Adds to `facts` all that the copy's machine code depends on."""
     if function in callers:
-        raise NotCompilable("is recursive")
+        raise NotCompilable("your rule is recursive")
     code = function.__code__
     if any(_needs_rewriting(instruction) for instruction in _instructions(code)):
         code = rewritten(function)
@@ -100,11 +101,12 @@ def _copy(function: FunctionType, facts: list[object], callers: tuple[FunctionTy
     scope = vars(builtins) | function.__globals__ | {POWER: operator.pow}
     names = sorted({i.argval for i in instructions if i.opname == "LOAD_GLOBAL"})
     try:
-        own_globals = {name: fixed(name, scope[name]) for name in names}
-        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-        closure = tuple(CellType(fixed(name, cell.cell_contents)) for name, cell in cells)
+        named = {name: scope[name] for name in names}
+        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
     except (KeyError, ValueError):
-        raise NotCompilable("uses a name that is not defined") from None
+        raise NotCompilable("your rule uses a name that is not defined") from None
+    own_globals = {name: fixed(name, value) for name, value in named.items()}
+    closure = tuple(CellType(fixed(*cell)) for cell in zip(code.co_freevars, enclosed, strict=True))
     defaults = tuple(fixed("a default argument", value) for value in function.__defaults__ or ())
     copy = FunctionType(
         code, own_globals | {"__name__": __name__}, function.__name__, defaults or None, closure
@@ -123,12 +125,12 @@ def _refuse_if_unlike(instruction: dis.Instruction, code: CodeType) -> None:
     name = instruction.opname
     if _needs_rewriting(instruction):
         raise NotCompilable(
-            "uses yield or **=, or else ** or a generator in code whose source cannot be read"
+            "your rule uses yield or **=, or else ** or a generator in code whose source cannot be read"
         )
     if name == "STORE_GLOBAL" or (name == "STORE_DEREF" and instruction.argval in code.co_freevars):
-        raise NotCompilable(f"changes {instruction.argval}")
+        raise NotCompilable(f"your rule changes {instruction.argval}")
     if name == "IMPORT_NAME":
-        raise NotCompilable("imports inside its body")
+        raise NotCompilable("your rule imports inside its body")
 
 
 def _constant(name: str, value: Any) -> Any:
@@ -143,4 +145,4 @@ def _constant(name: str, value: Any) -> Any:
         and value.nbytes <= MAX_ARRAY_BYTES
     ):
         return value.copy()
-    raise NotCompilable(f"uses {name}")
+    raise NotCompilable(f"your rule uses {name}")
