@@ -12,6 +12,7 @@ from mdps.solvers.problem import BellmanProblem
 
 MOST_FOLLOWS = 30  # However many actions there are: a policy that will change is not worth more.
 STEADY = 0.02  # With no more of the nodes changing their choice, a policy gets three times the backups.
+FEW = 0.001  # A fall in the changes of choice no longer counts as progress below this share of the nodes.
 ROUGHLY = (
     0.05  # Any other is evaluated until its steps are this share of the residual; a steady one, further.
 )
@@ -37,6 +38,17 @@ class Patience(NamedTuple):
     per_halving: int
 
 
+class _Lowest:
+    """The lowest of some positive numbers so far."""
+
+    record = np.inf
+
+    def halvings(self, number: float) -> float:
+        """How far a new number beats the record, in powers of 2."""
+        before, self.record = self.record, min(self.record, number)
+        return float(np.log2(before / number)) if 0 < number < before < np.inf else 0.0
+
+
 def follows_for(problem: BellmanProblem, least: int) -> int:
     """How often to back up the chosen rows alone: for about as long as a backup of all rows takes."""
     return min(max(least, problem.n_rows // problem.size), MOST_FOLLOWS)
@@ -49,10 +61,10 @@ def sweep(backups: Backups, start: Estimate, wanted: Wanted, follows: int, patie
     if follows and leak and not iterations:  # From zero, the best rows are those that pay most.
         choice = backups.problem.best(backups.reward)
         v, _ = evaluate_partly(backups, v, choice, follows, ROUGHLY * np.ptp(backups.reward.take(choice)))
-    record, allowance = np.inf, float(patience.at_first)
+    residuals, changes, allowance = _Lowest(), _Lowest(), float(patience.at_first)
     while True:
         new, greedy = backups.improve(v, choice)
-        unsteady = np.count_nonzero(greedy != choice) / (STEADY * len(choice))
+        changed = np.count_nonzero(greedy != choice) / len(choice)
         choice, iterations = greedy, iterations + 1
 
         # If every row has the same leak, adding c to v takes leak c from every change (MacQueen, 1966).
@@ -64,14 +76,16 @@ def sweep(backups: Backups, start: Estimate, wanted: Wanted, follows: int, patie
         target = wanted(max(v[:-1].max() + shift, -v[:-1].min() - shift))
         if residual <= target:
             yield Estimate(v[:-1] + shift, choice, residual, method, iterations)
-        if 0 < residual < record < np.inf:
-            allowance += patience.per_halving * np.log2(record / residual)
-        record, allowance = min(record, residual), allowance - 1
+        # A settling policy is progress too, at half the rate: the residual may fall only once it has settled.
+        halvings = residuals.halvings(residual) + changes.halvings(changed + FEW) / 2
+        allowance += patience.per_halving * halvings - 1
         if allowance < 0:
             return Estimate(v[:-1] + shift, choice, residual, method, iterations)
 
         v = new
         if follows:
-            enough = max(target / 3, ROUGHLY * residual * min(unsteady, 1))
-            v, made = evaluate_partly(backups, v, choice, follows if unsteady > 1 else 3 * follows, enough)
+            enough = max(target / 3, ROUGHLY * residual * min(changed / STEADY, 1))
+            v, made = evaluate_partly(
+                backups, v, choice, follows if changed > STEADY else 3 * follows, enough
+            )
             allowance -= made
