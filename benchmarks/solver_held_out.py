@@ -1,6 +1,4 @@
-"""Six families on which the solver was neither timed nor tuned. A change made for one of them spoils that."""
-
-from itertools import permutations
+"""Six families written after the solver. A change made for one of them moves it to solver_families.py."""
 
 import numpy as np
 from scipy.stats import norm
@@ -8,84 +6,82 @@ from scipy.stats import norm
 from benchmarks.solver_families import from_arrays
 
 
-def sailing(side=80):
-    """Cross a lake in the least time. A leg takes longer the nearer it points to the wind, which shifts."""
-    shape = side, side, 8
-    x, y, wind = np.indices(shape).reshape(3, -1, 1, 1)
-    heading = np.arange(8)[:, None]
-    dx, dy = (np.rint(part(heading * np.pi / 4)).astype(int) for part in (np.cos, np.sin))
-    x, y = (x + dx).clip(0, side - 1), (y + dy).clip(0, side - 1)
-    after = np.ravel_multi_index(np.broadcast_arrays(x, y, (wind + np.array([-1, 0, 1])) % 8), shape)
-    off_wind = np.minimum((heading - wind) % 8, (wind - heading) % 8)
-    minutes = np.array([10, 4, 3, 2, 1])[off_wind] * np.hypot(dx, dy)
-    return from_arrays(after, [0.3, 0.4, 0.3], -minutes, (x == side - 5) & (y == side // 2))
+def courier(side=50):
+    """Fetch a parcel from one of five depots and deliver it to another. One move in ten fails."""
+    shape = side, side, 6, 5
+    x, y, parcel, address = np.indices(shape).reshape(4, -1, 1, 1)
+    depots = (np.array([[0, 0], [0, 1], [1, 0], [1, 0.7], [0.4, 0.5]]) * (side - 1)).astype(int)
+    here = np.full((side, side), -1)
+    here[tuple(depots.T)] = np.arange(5)
+    action, works = np.arange(6)[:, None], np.array([1, 0])
+    picks = (action == 4) & (here[x, y] == parcel)
+    delivers = (action == 5) & (parcel == 5) & (here[x, y] == address)
+    dx, dy = np.array([[1, -1, 0, 0, 0, 0], [0, 0, 1, -1, 0, 0]])[:, action] * works
+    after = np.broadcast_arrays(x + dx, y + dy, np.where(picks, 5, parcel), address)
+    reward = np.select([delivers, picks | (action < 4)], [20.0, -1.0], -10.0)
+    return from_arrays(np.ravel_multi_index(after, shape, mode="clip"), [0.9, 0.1], reward, delivers)
 
 
-def admission(lines=30):
-    """Three classes of calls share a link. Each step is one arrival or departure; choose whom to admit."""
-    shape = (lines + 1,) * 3
-    busy = np.indices(shape).reshape(3, -1, 1, 1)
-    admits = np.indices((2, 2, 2)).reshape(3, 1, -1, 1)
-    arrives, leaves = np.eye(7, dtype=int)[:6].reshape(2, 3, 1, 1, 7)
-    joins = arrives * admits * (busy.sum(axis=0) < 1.5 * lines) * (busy < lines)
-    after = np.ravel_multi_index(busy + joins - leaves, shape, mode="clip")
-    chance = (0.12 * arrives + 0.2 * leaves * busy / lines).sum(axis=0)
-    chance[..., -1] = 1 - chance.sum(axis=-1)
-    return from_arrays(after, chance, (joins * np.array([1.0, 3, 8]).reshape(3, 1, 1, 1)).sum(axis=0))
+def production(levels=140):
+    """One machine makes two products to stock. Changing over costs, and so do stock and backlog."""
+    shape = levels, levels, 2
+    first, second, setup = np.indices(shape).reshape(3, -1, 1, 1)
+    product, runs = np.array([[0], [0], [1], [1]]), np.array([[0], [1], [0], [1]])
+    made = 3 * runs * (product == setup)
+    sold_first, sold_second = np.indices((3, 3)).reshape(2, -1)
+    chance = np.array([0.3, 0.5, 0.2])[sold_first] * np.array([0.25, 0.45, 0.3])[sold_second]
+    stocks = first + made * (1 - product) - sold_first, second + made * product - sold_second
+    cost = sum(np.maximum(0.1 * (stock - levels // 3), levels // 3 - stock) for stock in stocks)
+    after = np.ravel_multi_index(np.broadcast_arrays(*stocks, product), shape, mode="clip")
+    return from_arrays(after, chance, -(cost + 8 * (product != setup)) / 10)
 
 
-def pig(target=300):
-    """The dice game, alone: roll again, or bank the turn's total, which a 1 loses. Finish in few turns."""
-    banked, total = np.indices((target, target)).reshape(2, -1, 1, 1)
-    holds, face = np.arange(2)[:, None] == 1, np.arange(1, 7)
-    turn_ends = holds | (face == 1)
-    banked, total = np.where(holds, banked + total, banked), np.where(turn_ends, 0, total + face)
-    after = np.ravel_multi_index(np.broadcast_arrays(banked, total), (target, target), mode="clip")
-    return from_arrays(after, 1 / 6, np.where(turn_ends, -1.0, -0.01), banked + total >= target)
+def fishery(levels=1500, quotas=25):
+    """Catch a share of a stock that grows back logistically, with lognormal noise."""
+    stock, share = np.linspace(0, 1.5, levels)[:, None, None], np.linspace(0, 0.9, quotas)[:, None]
+    left, noise = stock * (1 - share), np.linspace(-2.5, 2.5, 21)
+    grown = (left + 0.6 * left * (1 - left)) * np.exp(0.15 * noise) + 0.002
+    after = np.rint(grown / 1.5 * (levels - 1)).astype(int).clip(0, levels - 1)
+    return from_arrays(after, norm.pdf(noise) / norm.pdf(noise).sum(), np.sqrt(stock * share) - 0.1 * share)
 
 
-def battery(levels=100, prices=40):
-    """Buy, store and sell power. The log price reverts to its mean, and can move to any of its values."""
-    charge, price = np.indices((levels, prices)).reshape(2, -1, 1, 1)
-    log_price = np.linspace(-1, 1, prices)
-    chance = norm.pdf(log_price, 0.85 * log_price[price], 0.25)
-    bought = (np.arange(-4, 5)[:, None]).clip(-charge, levels - 1 - charge)
-    paid = np.exp(log_price[price]) * np.where(bought > 0, bought / 0.9, bought * 0.9) + 0.02 * bought**2
-    after = (charge + bought) * prices + np.arange(prices)
-    return from_arrays(after, chance / chance.sum(axis=-1, keepdims=True), -paid)
+def bandit(pulls=40):
+    """Two Bernoulli arms with uniform priors. A state counts the wins and losses of each."""
+    counts = np.indices((pulls,) * 4, np.int8).reshape(4, -1).T
+    counts = counts[counts.sum(axis=1) < pulls].astype(int)
+    digits = (pulls + 1) ** np.arange(4)[::-1]
+    codes = counts @ digits
+    after = np.searchsorted(codes, codes[:, None, None] + digits.reshape(2, 2)).clip(0, len(codes) - 1)
+    seen = 1.0 + counts.reshape(-1, 2, 2)
+    last = (counts.sum(axis=1) == pulls - 1)[:, None, None]
+    return from_arrays(after, seen / seen.sum(axis=2, keepdims=True), [1.0, 0.0], last)
 
 
-def pendulum(side=200):
-    """Swing up and balance with a weak motor. Each move is shared among four points of the grid."""
-    i, j = np.indices((side, side)).reshape(2, -1, 1, 1)
-    angle, speed = 2 * np.pi * i / side - np.pi, 16 * j / (side - 1) - 8
-    torque = np.linspace(-2, 2, 5)[:, None]
-    cost = angle**2 + 0.1 * speed**2 + 0.001 * torque**2
-    speed = (speed + 0.05 * (15 * np.sin(angle) + 3 * torque)).clip(-8, 8)
-    i, j = (angle + 0.05 * speed + np.pi) % (2 * np.pi) / (2 * np.pi) * side, (speed + 8) / 16 * (side - 1)
-    di, dj = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
-    after = (i.astype(int) + di) % side * side + (j.astype(int) + dj).clip(0, side - 1)
-    return from_arrays(after, abs(1 - di - i % 1) * abs(1 - dj - j % 1), -cost)
+def pursuit(side=16):
+    """Catch a mouse that moves at random in a walled room, in the fewest steps."""
+    shape = (side,) * 4
+    cat_x, cat_y, mouse_x, mouse_y = np.indices(shape).reshape(4, -1, 1, 1)
+    dx, dy = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
+    moved = np.broadcast_arrays(cat_x + dx[:, None], cat_y + dy[:, None], mouse_x + dx, mouse_y + dy)
+    moved = np.clip(moved, 0, side - 1)
+    return from_arrays(np.ravel_multi_index(moved, shape), 0.2, -1.0, (moved[:2] == moved[2:]).all(axis=0))
 
 
-def puzzle(rows=2, columns=4):
-    """Sliding tiles, where one move in five is random. Half of the positions can never be solved."""
-    boards = np.array(list(permutations(range(rows * columns))))
-    digits = (rows * columns) ** np.arange(rows * columns)[::-1]
-    blank = boards.argmin(axis=1)[:, None]
-    row = (blank // columns + np.array([-1, 1, 0, 0])).clip(0, rows - 1)
-    swapped = row * columns + (blank % columns + np.array([0, 0, -1, 1])).clip(0, columns - 1)
-    codes = boards @ digits
-    moved = codes[:, None] + np.take_along_axis(boards, swapped, axis=1) * (digits[blank] - digits[swapped])
-    after = np.searchsorted(codes, moved)[:, None, :]
-    return from_arrays(after, 0.05 + 0.8 * np.eye(4), -1.0, after == 0)
+def sensors(oldest=45):
+    """Poll one of three sensors over lossy links, to keep the ages of their last reports low."""
+    shape = (oldest,) * 3
+    ages = np.indices(shape).reshape(3, -1, 1, 1)
+    reports = np.eye(3, dtype=bool).reshape(3, 1, 3, 1) & np.array([True, False])
+    after = np.ravel_multi_index(np.where(reports, 0, ages + 1), shape, mode="clip")
+    heard = np.array([[0.9], [0.5], [0.2]])
+    return from_arrays(after, np.hstack([heard, 1 - heard]), -ages.sum(axis=0) / 10)
 
 
 HELD_OUT = {
-    "sailing": (sailing, [1]),
-    "admission": (admission, [0.999]),
-    "pig": (pig, [1]),
-    "battery": (battery, [0.99]),
-    "pendulum": (pendulum, [0.99]),
-    "puzzle": (puzzle, [0.99]),
+    "courier": (courier, [0.99]),
+    "production": (production, [0.99]),
+    "fishery": (fishery, [0.99]),
+    "bandit": (bandit, [0.99]),
+    "pursuit": (pursuit, [1]),
+    "sensors": (sensors, [0.999]),
 }
