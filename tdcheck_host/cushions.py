@@ -1,7 +1,7 @@
 """Rewrites a statement so that being cut short, or refused, costs it as little as possible.
 
 A cut ends the loop that it happens in, so that a training function still returns its table. A refused call,
-such as a log message to a server, is skipped. Nothing else changes, and every line keeps its number.
+such as a log message to a server, is skipped. Every line keeps its number.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ def leave_loop() -> None:
 
 def ends_here(loop: int) -> bool:
     """A loop that is entered and cut again is inside another, which is then the one to end."""
-    is_first = loop not in _loops_cut
+    is_first = loop not in _loops_cut and not isinstance(sys.exc_info()[1], errors.Stalled)
     _loops_cut.add(loop)
     for listener in on_cut:
         listener()
@@ -51,6 +51,10 @@ def ends_here(loop: int) -> bool:
 def forget_cuts() -> None:
     """The code has gone on to something new."""
     _loops_cut.clear()
+
+
+def only_item(value: Any) -> Any:
+    return value.item() if type(value).__name__ == "ndarray" and value.size == 1 else value
 
 
 def was_refused() -> bool:
@@ -71,7 +75,7 @@ def _at(place: ast.AST, text: str) -> Any:
     return statement
 
 
-def _unless_refused(statement: ast.stmt) -> Any:
+def _unless_refused(statement: Any) -> Any:
     if not any(isinstance(node, ast.Call) for node in ast.walk(statement)):
         return statement
     wrapper = _at(statement, f"try: pass\nexcept Exception:\n if not {NAME}.was_refused(): raise")
@@ -85,6 +89,15 @@ def _unless_refused(statement: ast.stmt) -> Any:
 
 
 class _Cushions(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> Any:
+        """Until NumPy 2.4, `int` and `float` took an array of one number."""
+        self.generic_visit(node)
+        is_conversion = isinstance(node.func, ast.Name) and node.func.id in ("int", "float")
+        if is_conversion and len(node.args) == 1 and not isinstance(node.args[0], (ast.Constant, ast.Starred)):
+            unwrapping = _at(node, f"{NAME}.only_item(None)").value
+            unwrapping.args, node.args = node.args, [unwrapping]
+        return node
+
     def _loop(self, node: ast.stmt) -> Any:
         number = next(_loop_numbers)
         wrapper = _at(node, f"try: pass\nexcept {NAME}.Cut:\n if not {NAME}.ends_here({number}): raise")
@@ -93,7 +106,7 @@ class _Cushions(ast.NodeTransformer):
         return wrapper
 
     def _simple(self, node: ast.stmt) -> Any:
-        return _unless_refused(node)
+        return _unless_refused(self.generic_visit(node))
 
     visit_For = visit_While = _loop
     visit_Expr = visit_Assign = _simple

@@ -5,19 +5,22 @@ import __future__
 
 import ast
 import ctypes
+import importlib.util
 import linecache
 import sys
 import warnings
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence
 
-from tdcheck_host import cushions
+from tdcheck_host import cushions, inside
 from tdcheck_host.errors import Stalled, is_users
 from tdcheck_host.inert import INERT
 from tdcheck_host.source import Cell, parse
+
+_LEVELS_UP = 3
 
 
 class Statement(NamedTuple):
@@ -52,7 +55,7 @@ class Runner:
             self.run_block(body, filename, namespace)
 
     def run_block(self, block: Sequence[ast.stmt], filename: str, namespace: dict[str, Any]) -> None:
-        for node in block:
+        for node in _one_import_each(block):
             branch: Sequence[ast.stmt] = ()
             with self._supervisor(Statement(node, filename, namespace)):
                 if isinstance(node, ast.If):  # The main block's statements are the program's own.
@@ -86,6 +89,39 @@ class Runner:
             yield
         finally:
             sys.meta_path.remove(finder)
+
+
+def _one_import_each(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    """In `import a, b`, a package that is missing must not take the other with it."""
+    for node in block:
+        if isinstance(node, ast.Import):
+            yield from (ast.copy_location(ast.Import([name]), node) for name in node.names)
+        else:
+            yield node
+
+
+class FurtherUp:
+    """Finds a module that only the folders above the program have, as if it were run from one of them."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folders = list(folder.parents)[:_LEVELS_UP]
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        for folder in self._folders if path is None and is_imported_by_user() else ():
+            if (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py")):
+                sys.path.append(str(inside.copy_of(folder)))
+                inside.copy_of(folder / name)
+                return importlib.util.find_spec(name) if sys.path.count(sys.path[-1]) == 1 else None
+        return None
+
+
+def is_imported_by_user() -> bool:
+    """Whether the import that is under way is in the user's own code."""
+    frame: FrameType | None = sys._getframe(2)
+    machinery = ("importlib", "_frozen_importlib", "tdcheck_host", "cloudpickle")
+    while frame and frame.f_globals.get("__name__", "").startswith(machinery):
+        frame = frame.f_back
+    return frame is None or is_users(frame.f_code.co_filename) or "tdcheck_watch" in frame.f_globals["__name__"]
 
 
 class _Finder:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import linecache
 import os
+import re
 import sys
 import time
 from importlib.machinery import ModuleSpec
@@ -32,9 +34,18 @@ def install() -> None:
     finders: list[Any] = sys.meta_path
     finders[:] = [_Inert(_ALWAYS), _Amender(), *finders, _Inert(_IF_MISSING)]
     setattr(time, "sleep", lambda _=0: None)  # noqa: B010
-    setattr(builtins, "input", lambda _="": "")  # noqa: B010
+    setattr(builtins, "input", _answer)  # noqa: B010
     setattr(builtins, "breakpoint", INERT)  # noqa: B010
     after_import("torch", announce_saves)
+
+
+def _answer(prompt: object = "") -> str:
+    """Nobody is there to ask. Code that wants a number gets a harmless one."""
+    frame = sys._getframe(1)
+    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+    if re.search(r"\bint\(", line):
+        return "1000" if re.search("(?i)episod|iterat|step", f"{prompt} {line}") else "1"
+    return "0.5" if "float(" in line else ""
 
 
 def after_import(name: str, amend: Amendment) -> None:

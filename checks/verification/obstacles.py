@@ -52,13 +52,12 @@ def obstacle(subject: str, recording: Recording) -> str:
     own = [problem for problem in problems if not problem.get("tried")]
     in_training = [problem for problem in own if problem["in_training"]]
     missing = [problem for problem in own if problem["kind"] == "missing"]
-    cause = next(iter(in_training or [p for p in own if not p.get("while_loading")] or own), None)
-    if cause and cause["what"].startswith(
-        ("NameError", "unknown name")
-    ):  # It follows from an earlier failure.
+    early = [problem for problem in own if not problem.get("after_learning")]
+    cause = next(iter(in_training or [p for p in early if not p.get("while_loading")] or early), None)
+    if cause and cause["what"].startswith(("NameError", "unknown name")):  # It follows from an earlier failure.
         cause = next(iter(missing or own))
     writer = _last_writer(recording)
-    if cause and (in_training or not writer):
+    if cause:
         advice = ""
         if cause["kind"] == "missing":
             advice = "\n  Install it, or name the interpreter of the code's own environment with --python."
@@ -79,10 +78,15 @@ def obstacle(subject: str, recording: Recording) -> str:
             f"  at {writer}: {writer.text}\n"
             "  Monte Carlo and longer returns need a step(action) or step(state, action), and a planner a model P."
         )
-    tried = [
-        f"\n  {problem['tried']}: {_worded(problem, ' at ')}" for problem in problems if problem.get("tried")
-    ]
-    return f"{subject}: nothing in it trains. It never called step, and changed no table.{''.join(tried[:_MOST_PROBLEMS])}"
+    tried = [problem for problem in problems if problem.get("tried")][:_MOST_PROBLEMS]
+    attempts = "".join(
+        f"\n  Tried {problem['tried']} alone: {_worded(problem, ' at ').partition(' The roles are')[0]}"
+        for problem in tried
+    )
+    return (
+        f"{subject}: no learning was seen. It never calls a world's step, sweeps no model P, and moves no table "
+        f"by a one-step rule.{attempts}"
+    )
 
 
 def _last_writer(recording: Recording) -> Place | None:

@@ -274,7 +274,7 @@ class _EpsilonGreedy:
         is_calm_later = not explores_more(late, self._series(name, late))
         self._result.epsilon = f"about {rate:.2g}"
         if (
-            self._fits([1 - value for value in series])
+            self._is_reversed(series)
             and is_blind(choices)
             and is_read
             and min(series) < 1 - 1e-9
@@ -308,6 +308,11 @@ class _EpsilonGreedy:
             self._add(OTHER_SETTING_AS_EPSILON, f"{evidence} That is alpha.", name)
         else:
             self._add(EXPLORES_TOO_OFTEN, evidence, name)
+
+    def _is_reversed(self, epsilons: Sequence[float]) -> bool:
+        complements = [1 - epsilon for epsilon in epsilons]
+        is_less = explores_less(self._choices, complements, knows_actions=True)
+        return not (is_less or explores_more(self._choices, complements))
 
     def _excuse(self, name: str, is_read: bool, rate: float, tried: list[Choice]) -> str:
         """Why a program's own actions may be right, though they do not follow the ε that it names."""
@@ -383,21 +388,8 @@ class _EpsilonGreedy:
         ties = [choice for choice in self._choices if len(choice.best) > 1 and choice.is_greedy_now]
         if is_too_many(sum(choice.action == choice.best[0] for choice in ties), [0.5] * len(ties), 0.02):
             self._add(TIES_TO_FIRST)
-        changed = [
-            choice for choice in self._choices if choice.is_greedy_ever and not choice.is_greedy_always
-        ]
-        stale = [
-            choice
-            for choice in changed
-            if not choice.is_greedy_now
-            and choice.visit.before
-            and choice.visit.before.row == choice.visit.row
-        ]
-        loops = [
-            choice
-            for choice in changed
-            if choice.visit.before and choice.visit.before.row == choice.visit.row
-        ]
+        changed = [choice for choice in self._choices if choice.is_greedy_now != choice.was_greedy]
+        stale = [choice for choice in changed if choice.was_greedy]
         is_off_policy = self._explanation.learner in ("q-learning", "expected-sarsa", "double-q")
-        if is_off_policy and is_too_many(len(stale), [0.5] * len(loops), 0.02):
+        if is_off_policy and is_too_many(len(stale), [0.5] * len(changed), 0.02):
             self._add(CHOOSES_BEFORE_UPDATE)

@@ -25,7 +25,9 @@ class Choice:
     is_greedy_now: bool
     is_greedy_ever: bool
     """Under any view of the table that right code might have had."""
-    is_greedy_always: bool
+    was_greedy: bool
+    had_chance_of_other: float
+    """These two are as before the last update."""
     is_fully_tried: bool
 
     @property
@@ -43,7 +45,7 @@ def choices_of(history: History, tables: Sequence[Values]) -> Iterator[Choice]:
                 continue
             step = visit.step
             times = [step.time, visit.before.step.time if visit.before else step.time, episode[0].step.time]
-            rows = [_summed(tables, visit.row, time) for time in dict.fromkeys(times)]
+            rows = [_summed(tables, visit.row, time) for time in times]
             if heeds_mask and step.mask:
                 rows = [
                     {action: value for action, value in row.items() if step.mask[action[0]]} for row in rows
@@ -62,7 +64,8 @@ def choices_of(history: History, tables: Sequence[Values]) -> Iterator[Choice]:
                 best_actions(row),
                 greedy[0],
                 any(greedy),
-                all(greedy[:2]),
+                greedy[1],
+                1 - len(best_actions(rows[1])) / len(rows[1]) if not any(map(math.isnan, rows[1].values())) else 0.0,
                 len(tried) == len(row),
             )
 
@@ -92,10 +95,13 @@ def explores_more(choices: Sequence[Choice], epsilons: Sequence[float]) -> bool:
 def explores_less(choices: Sequence[Choice], epsilons: Sequence[float], *, knows_actions: bool) -> bool:
     """Where the world may forbid some actions, fewer of the draws can be others than the best."""
     share = 1.0 if knows_actions else 0.4
-    chances = [
-        share * epsilon * choice.chance_of_other for choice, epsilon in zip(choices, epsilons, strict=True)
-    ]
-    return is_too_few(sum(not choice.is_greedy_always for choice in choices), chances)
+    now = [(not choice.is_greedy_now, choice.chance_of_other) for choice in choices]
+    before = [(not choice.was_greedy, choice.had_chance_of_other) for choice in choices]
+    for view in now, before:
+        chances = [share * epsilon * chance for (_, chance), epsilon in zip(view, epsilons, strict=True)]
+        if is_too_few(sum(is_other for is_other, _ in view), chances):
+            return True
+    return False
 
 
 def trend(choices: Sequence[Choice]) -> int:

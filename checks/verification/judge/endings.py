@@ -240,8 +240,9 @@ class Endings:
         elif _all(wrong, self._bootstraps_from_mean):
             self.findings.append(finding(EXPECTATION_AT_TIME_LIMIT))
         elif as_end or _is_set_to_constant(wrong):
-            found = time_limit_finding(self.history, as_end or wrong)
-            self._report(found, as_end or wrong, self._bootstrapped, self._masked)
+            found, world = time_limit_finding(self.history, as_end or wrong), self.history.world
+            if found.kind is Kind.FAULT or world.tells_time_limits or world.time_limit:
+                self._report(found, as_end or wrong, self._bootstrapped, self._masked)
         elif self.history.world.is_probe and not _all(wrong, self._leaks):
             self.unexplained += wrong
 

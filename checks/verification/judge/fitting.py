@@ -4,18 +4,30 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
 from checks.verification.catalog import Departure, Kind
 from checks.verification.judge import departures, rules, settings
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.history import History
 from checks.verification.judge.recording import Label
-from checks.verification.judge.rewards import Source, sources
+from checks.verification.judge.rewards import PAID, Source, by_transition, sources
 from checks.verification.judge.rules import Rule, Update
 from checks.verification.judge.step_sizes import Observed, StepSize, fit_step_size
 from checks.verification.judge.values import Row
 
 _SAMPLE = 40  # A rule is tried on all the updates only if it explains most of this many.
+
+
+class _Guesses(NamedTuple):
+    rewards: int
+    gammas: int
+    epsilons: int
+
+
+_GUESSES = (_Guesses(12, 8, 8), _Guesses(2, 3, 2), _Guesses(2, 4, 2), _Guesses(1, 2, 1))
+_LAST_STAGE = len(_GUESSES) - 1
 _OWN_DEPARTURES = {
     rules.greatest: departures.OF_MAXIMUM,
     rules.taken: departures.OF_TAKEN,
@@ -112,30 +124,56 @@ def _is_faulty(rule: Rule) -> bool:
     return any(departure.entry.kind is Kind.FAULT for departure in rule.departures)
 
 
-def best_fit(
-    history: History, brief: Brief, updates: Sequence[Update], everything: Sequence[Update]
-) -> Fit | None:
+def best_fit(history: History, brief: Brief, updates: Sequence[Update], everything: Sequence[Update]) -> Fit | None:
     """The first hypothesis that explains every ordinary update, or else the right rule that explains most."""
     sample = _telling_sample(updates)
-    gammas = settings.discounts(history, brief, [updates[0].scope, updates[-1].scope])
-    rewards, epsilons = sources(history, everything), _epsilons(history, updates[len(updates) // 2])
+    loose: Fit | None = None
     nearest: Fit | None = None
+    for stage, hypothesis in _hypotheses(history, brief, sample, everything):
+        if loose and stage == _LAST_STAGE:
+            break
+        fit = _tried(hypothesis, sample, updates, is_right=stage == 0)
+        if fit and not fit.misfits:
+            if not fit.alpha.is_loose:
+                return fit
+            loose = loose or fit
+        elif fit and stage == 0 and (nearest is None or fit.explained > nearest.explained + 0.02):
+            nearest = fit
+    return loose or nearest
+
+
+def _hypotheses(
+    history: History, brief: Brief, sample: Sequence[Update], everything: Sequence[Update]
+) -> Iterator[tuple[int, Hypothesis]]:
+    """The further a rule is from the right one, the fewer guesses at its settings it gets."""
+    gammas = settings.discounts(history, brief, [sample[0].scope, sample[-1].scope])
+    rewards, epsilons = sources(history, everything), _epsilons(history, sample[len(sample) // 2])
     for stage, candidates in enumerate(_rules_in_stages(history, brief)):
-        # The further a rule is from the right one, the fewer guesses at its settings it gets.
-        is_first = stage == 0
-        for reward in rewards if is_first else rewards[: 4 - stage]:
-            for rule in candidates:
-                start = Hypothesis(rule, reward, gammas[0], history.precision)
-                for epsilon in epsilons[: None if is_first else 2] if _needs_epsilon(rule) else [0.0]:
-                    own = replace(start, epsilon=epsilon)
-                    guesses = [*gammas, *_solved_gammas(own, sample)] if is_first else gammas[: 6 - stage]
-                    for gamma in guesses:
-                        fit = _tried(replace(own, gamma=gamma), sample, updates, is_right=is_first)
-                        if fit and not fit.misfits:
-                            return fit
-                        if fit and is_first and (nearest is None or fit.explained > nearest.explained + 0.02):
-                            nearest = fit
-    return nearest
+        most = _GUESSES[stage]
+        for reward, rule in product(rewards[: most.rewards], candidates):
+            for epsilon in epsilons[: most.epsilons] if _needs_epsilon(rule) else [0.0]:
+                start = Hypothesis(rule, reward, gammas[0], history.precision, epsilon)
+                yield from ((stage, replace(start, gamma=gamma)) for gamma in gammas[: most.gammas])
+                if stage == 0 and reward is rewards[0]:
+                    yield from ((stage, replace(start, gamma=gamma)) for gamma in _solved_gammas(start, sample))
+        if stage == _LAST_STAGE - 1 and not history.world.is_probe:
+            right = [Hypothesis(rule, PAID, 1, history.precision, epsilons[0]) for rule in right_rules(history, brief)]
+            alphas = [*settings.named("alpha", sample[0].scope).values(), *gammas]
+            for start, gamma, alpha in product(right, gammas[:4], list(dict.fromkeys(alphas))[:5]):
+                for reward in _implied_rewards(replace(start, gamma=gamma), alpha, everything):
+                    yield stage, replace(start, reward=reward, gamma=gamma)
+
+
+def _implied_rewards(hypothesis: Hypothesis, alpha: float, updates: Sequence[Update]) -> Iterator[Source]:
+    """The rule's rewards, if the code has its own: for each transition one number, or one bonus to the world's."""
+    implied = {}
+    for update in updates:
+        choices = hypothesis.choices(update) if update.next_row else []
+        next_value = 0.0 if update.visit.step.terminated else choices[0][1] if len(choices) == 1 else math.nan
+        target = update.old + (update.new - update.old) / alpha
+        if not math.isnan(next_value) and not (update.visit.step.ending and update.new == update.old):
+            implied[update] = target - hypothesis.gamma * next_value
+    return by_transition(implied, hypothesis.precision / alpha)
 
 
 def fitted(hypothesis: Hypothesis, updates: Sequence[Update]) -> Fit | None:

@@ -259,7 +259,7 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
         not_checked[LOOP] = "the world is written into the loop, so its steps cannot be seen."
     if history.world.is_probe and len(history.visits) < _FEWEST_PROBE_STEPS and not explanation.faults:
         findings = [finding(TOO_FEW_STEPS, f"It took {len(history.visits)}.")]
-    is_readable = explanation.learner != "unknown" and UPDATES not in not_checked
+    is_readable = UPDATES not in not_checked and (explanation.is_exact or history.world.is_probe)
     actions = (
         check_actions(history, brief, explanation)
         if is_readable

@@ -33,7 +33,7 @@ LEARNING_STOPS = fault(
 WRONG_VISITS = fault(
     "wrong-visits",
     UPDATES,
-    "The returns are right, but the visits that are used are neither the first ones nor all of them.",
+    "The visits that are used are neither the first ones nor all of them.",
     "Skip a visit only if its entry occurs earlier in this episode: states[:t].",
 )
 RETURNS_ASSUME_AN_END = assumption(
@@ -213,13 +213,12 @@ def _explain_misfits(
     scope = next(playout.scope for playout in everything if playout.scope)
     explanation.explained = nearest.explained if nearest else 0.0
     explanation.not_checked[EPISODE_ENDS] = "the other updates must be explained first."
-    where_moved = _fitted(
-        replace(start, gamma=nearest.replay.gamma) if nearest else start, everything, moved_only=True
-    )
+    where_moved = _fit_where_moved(replace(start, gamma=nearest.replay.gamma) if nearest else start, everything)
     named = [Constant(number) for number in settings.meant("alpha", history, brief, scope).values()]
     entry: Entry = UNKNOWN_UPDATE
     alpha: StepSize = nearest.alpha if nearest and nearest.explained > 0.5 else next(iter(named), Average())
-    if where_moved and not where_moved.misfits and len(where_moved.judged) >= _FEWEST_TELLING:
+    if where_moved:
+        explanation.findings += [finding(departure.entry) for departure in where_moved.replay.rule.departures]
         entry, alpha, explanation.is_exact = WRONG_VISITS, where_moved.alpha, True
     if _stops_learning(start, everything):
         entry, alpha, explanation.is_exact = LEARNING_STOPS, Average(), True
@@ -236,6 +235,18 @@ def _explain_misfits(
     explanation.findings.append(finding(entry, example=example))
     if entry is settings.WRONG_UPDATE:
         explanation.findings += _drift(replay, alpha, everything)
+
+
+def _fit_where_moved(start: Replay, everything: list[Playout]) -> _Fit | None:
+    """Returns that account for every entry that moved, whichever visits the code may have left out."""
+    for rule in start.rule, *(_departed(start.rule, departure) for departure in returns.OF_RETURNS):
+        for episodes in everything[:_SAMPLE], everything:
+            fit = _fitted(replace(start, rule=rule), episodes, moved_only=True)
+            if fit is None or fit.misfits:
+                break
+        else:
+            return fit if fit and sum(shift.looks_ahead for shift in fit.judged) >= _FEWEST_TELLING else None
+    return None
 
 
 def _stops_learning(start: Replay, everything: list[Playout]) -> bool:

@@ -162,20 +162,17 @@ def _is_ordinary(update: Update) -> bool:
 
 def _explain_table(history: History, brief: Brief, updates: list[Update]) -> Explanation:
     explanation = _explain_updates(history, brief, updates)
-    if explanation.is_right or history.world.is_probe or all(u.visit.step.has_real_reward for u in updates):
+    has_right_rule = explanation.is_exact and not any(found.check == UPDATES for found in explanation.faults)
+    if has_right_rule or history.world.is_probe or all(u.visit.step.has_real_reward for u in updates):
         return explanation
     # Code may rely on its world's rewards, as when only the last is ever paid. Ours then prove nothing.
     on_real = _explain_updates(history, brief, [u for u in updates if u.visit.step.has_real_reward])
-    if on_real.is_exact and len(on_real.faults) < max(1, len(explanation.faults)) and not _has_doubt(on_real):
+    if on_real.is_exact and not any(f.check == UPDATES and f.kind in (Kind.FAULT, Kind.DOUBT) for f in on_real.findings):
         on_real.findings.append(
             finding(REWARD_RESHAPED, "It is right for this world's rewards, but not for others.")
         )
         return on_real
     return explanation
-
-
-def _has_doubt(explanation: Explanation) -> bool:
-    return any(found.kind is Kind.DOUBT for found in explanation.findings)
 
 
 def _explain_updates(history: History, brief: Brief, updates: list[Update]) -> Explanation:

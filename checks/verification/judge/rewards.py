@@ -2,14 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, product
 
 from checks.verification.catalog import Entry, fault
 from checks.verification.judge.explanation import REWARD_RESHAPED
 from checks.verification.judge.history import History
-from checks.verification.judge.recording import Table, leaf
+from checks.verification.judge.recording import leaf
 from checks.verification.judge.rules import Update
 
 TOTAL_AS_REWARD = fault(
@@ -20,6 +21,11 @@ TOTAL_AS_REWARD = fault(
 )
 _REWARD = re.compile(r"(?i)r\d?|r_.*|.*(rew|rwd|payoff|payout).*")
 _TOTAL = re.compile(r"(?i).*(tot|sum|cum|episod|ep_|all|avg|mean|best|max|min).*")
+_TRANSITION_KEYS: tuple[Callable[[Update], object], ...] = (
+    lambda update: update.visit.next_row,
+    lambda update: (update.cell, update.visit.next_row),
+)
+_FEWEST_REPEATS = 20
 _MOST_GUESSES = 6  # numbers with other names, where no step gives the reward
 
 
@@ -89,9 +95,6 @@ def _is_reshaping(pairs: list[tuple[float, float]], history: History) -> bool:
 
 
 def _guesses(history: History, updates: Sequence[Update]) -> Iterator[Source]:
-    for table in history.stretch.tables.values():
-        if not history.stretch.writes[table.number]:
-            yield from _looked_up(table, updates)
     writers = {update.line for update in updates if update.line}
     functions = {line.function for line in writers}
     nearby = [line for line in history.stretch.lines if line.function in functions and line.is_in_training]
@@ -102,13 +105,23 @@ def _guesses(history: History, updates: Sequence[Update]) -> Iterator[Source]:
     yield from (Source(_variable(name)) for name in read[:_MOST_GUESSES])
 
 
-def _looked_up(table: Table, updates: Sequence[Update]) -> Iterator[Source]:
-    """A table of rewards, by state and action, by next state, or by all three."""
-    keys: list[Callable[[Update], tuple[object, ...]]] = [
-        lambda update: update.values.layout.key(update.cell),
-        lambda update: update.visit.next_row or (),
-        lambda update: update.values.layout.key(update.cell) + (update.visit.next_row or ()),
-    ]
-    for key in keys:
-        if sum(key(update) in table.start for update in updates[:50]) > 0.8 * len(updates[:50]):
-            yield Source(lambda update, key=key: table.start.get(key(update), math.nan))  # type: ignore[misc]
+def by_transition(implied: Mapping[Update, float], precision: float) -> Iterator[Source]:
+    """Sources that give each transition the reward that it first implied, if it implies the same each time."""
+    for key, with_paid in product(_TRANSITION_KEYS, (False, True)):
+        own: dict[object, float] = {}
+        repeats = 0
+        for update, reward in sorted(implied.items(), key=lambda pair: pair[0].visit.step.ending is not None):
+            part = reward - _paid(update) if with_paid else reward
+            is_repeat = key(update) in own and not update.visit.step.ending
+            size = max(abs(update.old), abs(update.new), abs(reward))
+            if not abs(own.setdefault(key(update), part) - part) <= precision * size and is_repeat:
+                break
+            repeats += is_repeat and update.new != update.old
+        else:
+            if repeats >= _FEWEST_REPEATS and any(abs(part) > precision for part in own.values()):
+                entry = None if next(iter(implied)).visit.step.reward is None else REWARD_RESHAPED
+                yield Source(partial(_own_reward, own, key, with_paid), "It has its own for each transition.", entry)
+
+
+def _own_reward(own: Mapping[object, float], key: Callable[[Update], object], with_paid: bool, update: Update) -> float:
+    return own.get(key(update), math.nan) + (_paid(update) if with_paid else 0.0)

@@ -18,16 +18,15 @@ def histories(stretch: Stretch, tables: Sequence[Table]) -> Iterator[History]:
     numbers = {table.number for table in tables}
     writes = [write for number in numbers for write in stretch.writes[number]]
     lines = {write.line for write in writes}
-    first, last = min(write.time for write in writes), max(write.time for write in writes)
-
-    def is_own(write: Write) -> bool:
-        is_idle_run = write.table is None and write.line in lines
-        return write.table in numbers or (
-            is_idle_run and write.time > first and (is_alone or write.time < last)
-        )
-
+    first = min(write.time for write in writes)
     others = [write for number, group in stretch.writes.items() if number not in numbers for write in group]
     is_alone = not any(write.table is not None and write.line in lines for write in others)
+
+    def is_own(write: Write) -> bool:
+        """A run of its line that changed nothing counts too, unless that line also serves another table."""
+        is_idle_run = write.table is None and write.line in lines and write.time > first
+        return write.table in numbers or (is_idle_run and is_alone)
+
     episodes = [
         e for e in stretch.episodes if any(is_own(write) for step in e.steps for write in step.writes)
     ]

@@ -42,7 +42,8 @@ class Observed(NamedTuple):
 
 
 class StepSize:
-    is_constant = False
+    is_loose = False
+    """Whether it only brackets α, so that a wrong rule has a better chance to fit."""
     grows = False
 
     def bounds(self, clock: Clock) -> tuple[float, float]:
@@ -71,7 +72,6 @@ class StepSize:
 @dataclass
 class Constant(StepSize):
     value: float
-    is_constant = True
 
     def bounds(self, clock: Clock) -> tuple[float, float]:
         return self.value, self.value
@@ -107,6 +107,8 @@ class Average(StepSize):
 class Reciprocal(StepSize):
     """One over some count of the code's own."""
 
+    is_loose = True
+
     def bounds(self, clock: Clock) -> tuple[float, float]:
         return 0.0, 1.0
 
@@ -125,6 +127,8 @@ class Reciprocal(StepSize):
 
 class Monotone(StepSize):
     """Never rises along a count, within each group of updates. Between two updates it is only bracketed."""
+
+    is_loose = True
 
     def __init__(
         self, words: str, along: Callable[[Clock], tuple[Hashable, float]], observations: Sequence[Observed]

@@ -34,12 +34,24 @@ class Line:
         self.code, self.number = code, number
         self.names: set[str] = set()
         self.constants: set[float] = set()
-        self.stores = self.compares = self.computes = False
+        self.compares = self.computes = False
         self.phase = -1
         """The last in which it ran. Each stretch has two: before its first step, and after."""
         self.runs = self.moves = 0
-        self.tables_moved = self.lasting_moves = 0
+        self.tables_moved = self.lasting_moves = self.rewrites = 0
         self.is_muted = False
+
+    def note(self, instruction: dis.Instruction) -> None:
+        operation, argument = instruction.opname, instruction.argval
+        if operation in ("LOAD_CONST", "LOAD_SMALL_INT"):
+            if type(argument) in (int, float):
+                self.constants.add(float(argument))
+            elif type(argument) is str and argument.isidentifier():
+                self.names.add(argument)  # as in settings["gamma"]
+        elif operation.startswith("LOAD_") and isinstance(argument, (str, tuple)):
+            self.names.update([argument] if isinstance(argument, str) else map(str, argument))
+        self.compares |= operation == "COMPARE_OP"
+        self.computes |= operation.startswith("BINARY_") and "SUBSCR" not in operation
 
     def described(self) -> dict[str, Any]:
         return {
@@ -57,23 +69,25 @@ class Function:
         self.settings = tuple(name for name in (*code.co_varnames, *code.co_freevars) if SETTING.search(name))
         self.leaves_settings = bool(self.settings or SETTING.search(code.co_name))
         self.lines: dict[int, Line] = {}
+        self.before_store: set[int] = set()
+        """Offsets from which the same line goes on to a store. A long statement enters its first line twice."""
+        run: list[int] = []
+        last_number = None
         for number, instruction in _instructions(code):
             line = self.lines.setdefault(number, Line(code, number))
-            operation, argument = instruction.opname, instruction.argval
-            if operation in ("LOAD_CONST", "LOAD_SMALL_INT"):
-                if type(argument) in (int, float):
-                    line.constants.add(float(argument))
-                elif type(argument) is str and argument.isidentifier():
-                    line.names.add(argument)  # as in settings["gamma"]
-            elif operation.startswith("LOAD_") and isinstance(argument, (str, tuple)):
-                line.names.update([argument] if isinstance(argument, str) else map(str, argument))
-            in_place = operation.startswith("INPLACE_") or (
-                operation == "BINARY_OP" and "=" in instruction.argrepr
-            )
-            line.stores |= in_place or operation in ("STORE_SUBSCR", "STORE_SLICE", "STORE_ATTR")
-            line.stores |= operation in ("LOAD_METHOD", "LOAD_ATTR") and argument in _WRITING_METHODS
-            line.compares |= operation == "COMPARE_OP"
-            line.computes |= operation.startswith("BINARY_") and "SUBSCR" not in operation
+            line.note(instruction)
+            run = [*run, instruction.offset] if number == last_number else [instruction.offset]
+            last_number = number
+            if _may_store(instruction):
+                self.before_store.update(run)
+
+
+def _may_store(instruction: dis.Instruction) -> bool:
+    operation = instruction.opname
+    if operation in ("LOAD_METHOD", "LOAD_ATTR"):
+        return instruction.argval in _WRITING_METHODS
+    in_place = operation.startswith("INPLACE_") or (operation == "BINARY_OP" and "=" in instruction.argrepr)
+    return in_place or operation in ("STORE_SUBSCR", "STORE_SLICE", "STORE_ATTR")
 
 
 def _instructions(code: CodeType) -> Iterator[tuple[int, dis.Instruction]]:

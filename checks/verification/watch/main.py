@@ -12,7 +12,7 @@ from typing import Any, Iterator, Mapping
 
 from tdcheck_host import inside
 from tdcheck_host.mirror import project_root
-from tdcheck_host.program import Runner, package_of
+from tdcheck_host.program import FurtherUp, Runner, package_of
 from tdcheck_host.source import Cell
 
 from . import networks, planners, return_functions
@@ -45,6 +45,8 @@ def _run_program(session: Session, runner: Runner) -> dict[str, Any]:
     top, package = package_of(original)
     further = [inside.copy_of(folder) for folder in (top, project_root(original.parent))]
     sys.path[:] = dict.fromkeys([str(path.parent), *sys.path, *map(str, further)])
+    further_up: Any = FurtherUp(original.parent)
+    sys.meta_path.append(further_up)
     sys.argv[:] = [path.name, *request["arguments"]]
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, main.__package__ = str(path), package or None
@@ -77,8 +79,13 @@ def _definitions(namespace: dict[str, Any]) -> Iterator[tuple[str, Any, Any]]:
             methods = {key: method for key, method in inspect.getmembers(code) if inspect.isfunction(method)}
             trainers = [key for key, method in methods.items() if _may_learn(method) and key != "__init__"]
             yield from ((f"{name}.{key}", methods[key], code) for key in trainers)
-            if not trainers and methods:
+            if not trainers and any(map(_is_told_reward, methods.values())):
                 yield name, code, None
+
+
+def _is_told_reward(function: Any) -> bool:
+    code = inspect.unwrap(function).__code__
+    return bool({"reward", "r", "rew"} & set(code.co_varnames[: code.co_argcount]))
 
 
 def _may_learn(function: Any) -> bool:

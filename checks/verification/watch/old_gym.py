@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from tdcheck_host import standins
-from tdcheck_host.errors import is_users
 from tdcheck_host.inert import INERT
+from tdcheck_host.program import is_imported_by_user
 
 _RETIRED_OPTIONS = ("new_step_api", "render_mode", "apply_api_compatibility", "autoreset")
 _RETIRED_IDS = {"FrozenLakeNotSlippery-v0": ("FrozenLake", {"is_slippery": False})}
@@ -104,7 +104,7 @@ class _Alias:
         loader: Any = self
         if name == "gymnasium.envs.toy_text.discrete":
             return ModuleSpec(name, loader)
-        is_wanted = name.partition(".")[0] == "gym" and _importer_is_users()
+        is_wanted = name.partition(".")[0] == "gym" and is_imported_by_user()
         return ModuleSpec(name, loader, is_package=True) if is_wanted else None
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -120,17 +120,6 @@ class _Alias:
             sys.modules[name] = standins.InertModule(name)
         else:
             sys.modules[name] = importlib.import_module("gymnasium" + name[len("gym") :])
-
-
-def _importer_is_users() -> bool:
-    frame: FrameType | None = sys._getframe(2)
-    while frame and frame.f_globals.get("__name__", "").startswith(
-        ("importlib", "tdcheck_host", "cloudpickle")
-    ):
-        frame = frame.f_back
-    return (
-        frame is None or is_users(frame.f_code.co_filename) or "tdcheck_watch" in frame.f_globals["__name__"]
-    )
 
 
 def _amend(gymnasium: Any) -> None:

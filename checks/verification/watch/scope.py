@@ -99,7 +99,10 @@ class Scope:
                     self._add_parts(name, value, depth)
             elif id(value) not in self._seen:
                 self._seen.add(id(value))
-                self._add_compound(name, value, kind, depth)
+                try:  # noqa: SIM105 (this is the hot path)
+                    self._add_compound(name, value, kind, depth)
+                except Exception:  # The user's object may raise anything, and that must not reach their code.
+                    pass
 
     def _add_compound(self, name: str, value: Any, kind: str, depth: int) -> None:
         if kind == "array" or (kind == "foreign" and (is_tensor(value) or is_frame(value))):
@@ -137,7 +140,7 @@ class Scope:
 def _is_whole(part: Any) -> bool:
     if isinstance(part, dict):
         return not isinstance(next(iter(part), ()), str) and (not part or hasattr(part, "default_factory"))
-    return getattr(part, "ndim", 0) >= 2 or _kind_of(type(part)) == "object"  # type: ignore[arg-type]
+    return (isinstance(part, np.ndarray) and part.ndim >= 2) or _kind_of(type(part)) == "object"  # type: ignore[arg-type]
 
 
 def _has_fields(record: dict[Any, Any]) -> bool:

@@ -25,7 +25,7 @@ from .transitions import Transitions
 from .watcher import Watcher
 
 # Seconds of processor time with no step and no update, before a statement is given up.
-_PATIENCE, _PATIENCE_AFTER_LEARNING = 8.0, 1.0
+_PATIENCE, _PATIENCE_AFTER_LEARNING = 5.0, 1.0
 
 
 class Session:
@@ -101,6 +101,7 @@ class Session:
         frame = users_frame(frames)
         where = frame and place(frame.filename, frame.lineno or 0)
         self.problems.append({"what": what, "kind": kind, "place": where, "in_training": False})
+        self.problems[-1]["after_learning"] = self.watcher.has_seen_learning or self.watcher.budget.has_learner
         return self.problems[-1]
 
     def _keep_time(self) -> None:
@@ -112,6 +113,7 @@ class Session:
                 self.watcher.last_progress = time.process_time()
                 self._note(f"{what_happened(Stalled())} without learning anything", self._frames(), "stalled")
                 interrupt(self._main_thread)
+                self.patience = _PATIENCE_AFTER_LEARNING
         self._note(f"the code did not finish in {self.request['timeout']:g} s", self._frames(), "timeout")
         self.watcher.end_stretch()
         self.finish()

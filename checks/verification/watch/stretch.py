@@ -26,7 +26,8 @@ class Tracked:
 
 class Stretch:
     def __init__(self) -> None:
-        self.steps = 0
+        self.steps = self.now = 0
+        """`now` counts the world's steps or, until there is one, the updates."""
         self.has_learner = False
         self.events: list[dict[str, Any]] = []
         self.lines: dict[Line, int] = {}
@@ -47,7 +48,7 @@ class Stretch:
                 known = self._succeed(name, container, scope) if mid_episode else None
                 known = known or self._follow(name, container)
             if known:
-                known.last_seen, self._by_name[name] = self.steps, known
+                known.last_seen, self._by_name[name] = self.now, known
 
     def _succeed(self, name: str, container: Any, scope: Scope) -> Tracked | None:
         earlier = self._by_name.get(name)
@@ -60,7 +61,7 @@ class Stretch:
         )
         if not is_alike or any(other is old for other in scope.containers.values()):
             return None
-        earlier.table.container, earlier.last_moved = container, self.steps
+        earlier.table.container, earlier.last_moved = container, self.now
         self.tracked[id(container)] = self.tracked.pop(id(old))
         return earlier
 
@@ -75,28 +76,24 @@ class Stretch:
                 self._no_tables[id(container)] = container  # kept, so that its id stays its own
             return None
         self._tables_seen += 1
-        known = self.tracked[id(container)] = Tracked(table, name, self._tables_seen, self.steps)
+        known = self.tracked[id(container)] = Tracked(table, name, self._tables_seen, self.now)
         return known
 
-    def forget_unseen(self) -> None:
-        """Stop comparing what has gone out of scope."""
+    def tick(self) -> None:
+        """Move the clock on, and stop comparing what has gone out of scope."""
+        self.now += 1
         for key, known in list(self.tracked.items()):
             patience = _STILL_STEPS if known.last_seen - known.first_seen > 1 else 1
-            if self.steps - max(known.last_seen, known.last_moved) > patience:
+            if self.now - max(known.last_seen, known.last_moved) > patience:
                 del self.tracked[key]
 
     def moves(self, line: Line | None) -> list[tuple[Tracked, list[Change]]]:
         """The tables that have changed. With no line, it is a look at the world's step."""
-        look_at_all = self.steps % _LOOK_AGAIN == 0 if line is None else line.runs < 4
+        look_at_all = self.now % _LOOK_AGAIN == 0 if line is None else line.runs < 4 or not line.moves
         found = []
         for key, known in list(self.tracked.items()):
-            is_slow, is_still = known.table.size > _SLOW_SIZE, self.steps - known.last_moved > _STILL_STEPS
-            if line is None:
-                is_due = not (is_slow or is_still)
-            else:
-                is_due = line in known.writers or not (
-                    line.moves or (is_slow and (known.writers or is_still))
-                )
+            is_slow, is_still = known.table.size > _SLOW_SIZE, self.now - known.last_moved > _STILL_STEPS
+            is_due = line in known.writers or not (is_still or (is_slow and (known.writers or line is None)))
             if not (is_due or look_at_all):
                 continue
             try:
@@ -105,7 +102,7 @@ class Stretch:
                 self._no_tables[key] = self.tracked.pop(key).table.container
                 continue
             if changes:
-                known.last_moved = self.steps
+                known.last_moved = self.now
                 found.append((known, changes))
         return found
 

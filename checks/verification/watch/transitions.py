@@ -40,6 +40,9 @@ class Transitions(Listener):
     def before(self, frame: FrameType, *, resetting: bool) -> None:
         self._watcher.before_world(frame, resetting=resetting)
 
+    def retract(self) -> None:
+        self._watcher.drop_stretch()
+
     def reset_options(self, world: Any, options: dict[str, Any]) -> dict[str, Any]:
         if not self._tamper or "seed" in options or not type(world).__module__.startswith("gymnasium"):
             return options

@@ -18,7 +18,8 @@ from .stretch import Stretch, Tracked
 from .tables import Change
 
 _MOST_CHANGES = 400_000  # in one stretch; sweeps over a large table would fill the memory
-_QUIET_RUNS = 300  # A line that has moved no table by then is checked only where there is no world.
+# Checking a line costs a look at the tables. One that mostly changes nothing is left to the look at each step.
+_QUIET_RUNS, _RUNS_A_STEP, _RUNS_WITHOUT_WORLD = 300, 12, 30_000
 _SHORT_LIVED = 12  # A line that has only written this many passing lists, such as probabilities, is muted.
 _MOST_FIRST_WRITES = 3000  # A line that writes this many entries, each once, is filling a table in.
 _MOST_STRETCHES = 20  # with steps but no learning
@@ -81,6 +82,12 @@ class Watcher:
         self.is_mid_episode = False
         self.budget.restart()
 
+    def drop_stretch(self) -> None:
+        """What was taken for a world is none."""
+        self._stretch, self._is_training = Stretch(), False
+        self._phase += 1
+        self.budget.restart()
+
     def forget(self) -> None:
         """Drop all that has been recorded."""
         self.stretches.clear()
@@ -121,7 +128,7 @@ class Watcher:
         stretch.steps += 1
         self.steps_seen += 1
         self._begin_training()
-        stretch.forget_unseen()
+        stretch.tick()
         loop, is_new_loop = self._loop()
         ends = bool(fields["terminated"] or fields["truncated"])
         stretch.add("step", line_in(frame), self._numbers, world=self._world(world), loop=loop, **fields)
@@ -172,7 +179,7 @@ class Watcher:
                 if now:
                     if now.phase != self._phase:
                         self._first_run(now)
-                    if now.stores and self._before_store(frame, now):
+                    if frame.f_lasti in function.before_store and self._before_store(frame, now):
                         pending = now
             elif event == "return" and function.leaves_settings:
                 self._left.update(settings_left_by(frame, function.settings, argument))
@@ -192,7 +199,8 @@ class Watcher:
         """Whether the line is worth checking once it has run."""
         line.runs += 1
         has_world = self._stretch.steps > 0
-        is_quiet = not line.moves and line.runs > (_QUIET_RUNS if has_world else 100 * _QUIET_RUNS)
+        allowance = _QUIET_RUNS + _RUNS_A_STEP * self._stretch.steps if line.moves else _QUIET_RUNS
+        is_quiet = line.runs - line.moves > allowance if has_world else line.runs > _RUNS_WITHOUT_WORLD
         if line.is_muted or is_quiet or self._changes > _MOST_CHANGES:
             return False
         is_new_loop = bool(cushions.open_loops) and cushions.open_loops[-1] != self._last_loop
@@ -213,7 +221,7 @@ class Watcher:
         for known, changes in moves:
             rewrites |= any(old is not None and key in known.written for key, old, _ in changes)
             line.tables_moved += not known.written
-            line.lasting_moves += rewrites or known.last_seen > known.first_seen + 1
+            line.lasting_moves += rewrites or (not is_worldless and known.last_seen > known.first_seen + 1)
             self._record(known, changes, line, scope)
         limit = _SHORT_LIVED if line.tables_moved > _SHORT_LIVED else _MOST_FIRST_WRITES
         line.is_muted = not line.lasting_moves and line.moves > limit
@@ -223,7 +231,9 @@ class Watcher:
     def _count_write_as_step(self, line: Line) -> None:
         """Where the world is written into the loop, the writes are all that there is to count."""
         self._begin_training()
-        self.budget.note_write(by_new_line=line.lasting_moves == 1, to_new_table=False)
+        self._stretch.tick()
+        line.rewrites += 1
+        self.budget.note_write(by_new_line=line.rewrites == 1, to_new_table=False)
         self.budget.note_step(ends=self._loop()[1])
         self.last_progress = time.process_time()
         if self.may_cut_without_world and self.budget.is_spent(between_episodes=True):

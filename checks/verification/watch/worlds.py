@@ -25,6 +25,7 @@ _STEP_NAME = re.compile(
 )
 _ACTION_NAME = re.compile(r"(?i)a|.*act.*|.*move.*|.*direction.*")
 _LEARNERS_PARAMETER = re.compile(r"(?i)r|.*reward.*|env.*|q.*|.*table.*|policy|agent")
+_MOST_JUMPS = 6
 
 
 class Call(NamedTuple):
@@ -42,6 +43,9 @@ class Listener:
 
     def before(self, frame: FrameType, *, resetting: bool) -> None:
         """The program is about to call its world."""
+
+    def retract(self) -> None:
+        """The function whose calls were last reported has turned out to be no world."""
 
     def reset_options(self, world: Any, options: dict[str, Any]) -> dict[str, Any]:
         """The keywords for the outermost reset."""
@@ -107,8 +111,12 @@ class Worlds:
         required = names[: len(names) - len(step.__defaults__ or ())]
         state_names = [name for name in required if name != action_name]
 
+        jumps, was_heard = 0, False
+        last_result: Any = None
+
         @functools.wraps(step)
         def heard(*arguments: Any, **options: Any) -> Any:
+            nonlocal jumps, was_heard, last_result
             if self.is_deaf or step in self._not_worlds:
                 return step(*arguments, **options)
             frame, is_outermost, steps_before = sys._getframe(1), self._depth == 0, self._steps
@@ -117,11 +125,17 @@ class Worlds:
             result = self._run(frame, step, arguments, options, resetting=False)
             receiving = names_receiving(frame.f_code, frame.f_lasti)
             layout = layout_of(result, receiving, state, given_state=bool(state_names))
+            if layout == Layout():  # Only its results coming back as states show that they are states.
+                jumps = 0 if state == last_result else jumps + 1
+                last_result, layout = label(result), layout if jumps < _MOST_JUMPS else None
             if layout is None:
                 if not _is_gyms(step):
                     self._not_worlds.add(step)
+                    if was_heard and is_outermost:
+                        self.listener.retract()
                 return old_gym.step_result(frame, step, result)
             call = Call(arguments[0] if skipped else step, step, state, given.get(action_name), layout)
+            was_heard = True
             with _Untraced():
                 if self._steps == steps_before:
                     result = self.listener.tamper_with_step(call, result)
