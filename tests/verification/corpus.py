@@ -92,21 +92,6 @@ for episode in range(episodes):
         weight *= RATIO
         q[state] += alpha * (weight * gain - q[state])
 """
-SWEEPS = """
-def backup(state, action, v):
-    return sum(p * (r + gamma * v[s] * (not done)) for p, s, r, done in P[state][action])
-def sweep(v, value):
-    while True:
-        change = 0.0
-        for state in range(len(P)):
-            old = v[state]
-            v[state] = value(state, v)
-            change = max(change, abs(v[state] - old))
-        if change < theta:
-            return v
-def greedy(v):
-    return [np.argmax([backup(s, a, v) for a in P[s]]) for s in range(len(P))]
-"""
 MAX, TAKEN = "max(ROW(next_state))", "CELL(next_state, next_action)"
 MEAN = f"(1 - epsilon) * {MAX} + epsilon / N_ACTIONS * sum(ROW(next_state))"
 RHO = "policy[next_state][next_action] / behavior[next_state][next_action]"
@@ -127,23 +112,6 @@ TEXTS = {
     "off-policy-td0": BEHAVE + TWO_STEP.replace("AHEAD", f"{RHO} * {TAKEN}"),
     "mc": FOLLOW + re.sub(r" +weight \*?= .*\n|weight \* ", "", MONTE_CARLO),
     "off-policy-mc": BEHAVE + MONTE_CARLO.replace("RATIO", MC_RHO),
-    "value-iteration": SWEEPS
-    + "v = sweep(np.zeros(len(P)), lambda s, v: max(backup(s, a, v) for a in P[s]))\nq = v, greedy(v)\n",
-    "policy-evaluation": SWEEPS.partition("def greedy")[0]
-    + "q = sweep(np.zeros(len(P)), lambda s, v: sum(policy[s][a] * backup(s, a, v) for a in P[s]))\n",
-    "policy-iteration": SWEEPS.replace("while True", "for _ in range(200)").replace(
-        "            return v", "            break\n    return v"
-    )
-    + """
-actions = [0] * len(P)
-while True:
-    v = sweep(np.zeros(len(P)), lambda s, v: backup(s, actions[s], v))
-    better = greedy(v)
-    if better == actions:
-        break
-    actions = better
-q = actions, v
-""",
 }
 
 
@@ -166,7 +134,6 @@ def case(name, learner, *texts, styles=()):
 ARRAYS = ("array", "script")
 CALLED = ("array", "rows", "pairs", "class")  # a global that the code never reads is not bound
 Q, S, E, D = "q-learning", "sarsa", "expected-sarsa", "double-q"
-VI, PI, PE = "value-iteration", "policy-iteration", "policy-evaluation"
 OPTIMISTIC = ("START", "2.5")
 UNMASKED = (TARGET, "target = reward + gamma * ahead")
 BLENDED = "CELL(state, action) = (1 - alpha) * CELL(state, action) + alpha * target"
@@ -232,7 +199,6 @@ FAULTS = [
     case("minus-for-times", Q, "gamma * ahead", "gamma - ahead"),
     case("alpha-as-discount", S, "gamma * ahead", "alpha * ahead", styles=CALLED),
     case("no-discount", "td0-v", "gamma * ahead", "ahead", styles=CALLED),
-    case("no-discount", VI, "gamma * v[s]", "v[s]"),
     case("no-bootstrap", Q, "reward + gamma * ahead", "reward", styles=CALLED),
     case("reward-discounted", E, "reward + gamma * ahead", "gamma * (reward + ahead)"),
     case(
@@ -344,13 +310,6 @@ FAULTS = [
         styles=ARRAYS,
     ),
     case("wrong-update", Q, "reward if terminated", "reward if terminated or not next_state"),
-    case("wrong-values", PE, "for state in range(len(P))", "for state in range(len(P) - 1)"),
-    case(
-        "wrong-policy",
-        VI,
-        "backup(s, a, v) for a in P[s]])",
-        "sum(p * (r + gamma * v[n]) for p, n, r, _ in P[s][a]) for a in P[s]])",
-    ),
     case("one-step-episodes", Q, "if terminated or truncated", "if True"),
     case("nothing-learned", Q, UPDATE, "pass", styles=("array", "rows")),
     case("step-after-end", Q, "if terminated or truncated", "if truncated"),
@@ -447,19 +406,9 @@ FAULTS = [
     case("wrong-limit", "off-policy-td0", "reward + gamma * ahead", "reward * gamma * ahead"),
     case("wrong-limit", "off-policy-mc", "= steps[t]", "= steps[0]"),
     case("wrong-limit", Q, "gamma * ahead", "0.3 * gamma * ahead", *MIXED),
-    case("reward-left-out", VI, "r + gamma", "gamma"),
-    case("one-sweep", PE, "change < theta", "True"),
-    case("one-sweep", VI, "change < theta", "True"),
-    case("terminated-ignored", VI, " * (not done)", ""),
-    case("terminated-ignored", PI, " * (not done)", ""),
-    case("wrong-values", VI, "p * (r + gamma", "(r + p * gamma"),
-    case("wrong-policy", VI, "np.argmax", "np.argmin"),
-    case("cycles-on-ties", PI, "np.argmax", "any_best"),
-    case("no-end-at-gamma-1", VI, "change < theta", "change < theta * (1 - gamma)"),
 ]
 
 VARIANTS = [
-    case("", VI, "q = v, greedy(v)", "q = v, [*greedy(v)[:-1], -1 if v[-1] == 0 else greedy(v)[-1]], v - v"),
     case("", "td0-v", *OFFLINE, styles=ARRAYS),
     case("", Q, *MASKED, MAX, "max(np.compress(info['action_mask'], ROW(next_state)))"),
     case("exploring-starts", S, "    action = choose(state)", "    action = EXPLORE"),
@@ -587,16 +536,6 @@ VARIANTS = [
     case("first-visit", "mc", "        q[state] +=", FIRST),
     case("forward-updates", "mc", *FORWARDS),
     case("returns-assume-an-end", "mc", "0.0 if terminated else q[next_state]", "0.0"),
-    case("in-place-sweeps", VI),
-    case(
-        "two-array-sweeps",
-        PE,
-        "change = 0.0",
-        "change, before = 0.0, v.copy()",
-        "value(state, v)",
-        "value(state, before)",
-    ),
-    case("needs-discount", PI, "for _ in range(200)", "while True"),
 ]
 
 _NUMPY = {
@@ -658,14 +597,14 @@ _ARGUMENT = r"((?:[^(),]|\((?:[^()]|\([^()]*\))*\))+)"
 
 
 def styles(case):
-    return case.styles or (("array", "class") if case.learner in (VI, PI, PE) else tuple(STYLES))
+    return case.styles or tuple(STYLES)
 
 
 def source(case, style):
     """The text of a file, and the name of what to verify in it."""
-    planner, learns_v = case.learner in (VI, PI, PE), case.learner in ("td0-v", "mc", "off-policy-mc")
+    learns_v = case.learner in ("td0-v", "mc", "off-policy-mc")
     body = TEXTS[case.learner]
-    if not planner and case.learner != D:
+    if case.learner != D:
         body = f"q = {'VECTOR' if learns_v else 'TABLE'}" + body
     body += "return RESULT\n"
     for old, new in case.edits:
@@ -676,19 +615,9 @@ def source(case, style):
 
 def _styled(case, body, style):
     words, names = STYLES[style]
-    if case.learner in (VI, PI, PE):
-        settings = ["P" if style == "array" else "env", "gamma", "theta"] + ["policy"] * (case.learner == PE)
-        body = "P = env.unwrapped.P\n" * (style != "array") + body
-    else:
-        policies = ["policy", "behavior"] if case.learner.startswith("off") else ["policy"]
-        settings = [
-            "env",
-            "episodes",
-            "alpha",
-            "gamma",
-            *(["epsilon"] if case.learner in (Q, S, E, D) else policies),
-        ]
-        settings += sorted(set(re.findall(r"\bmin_\w+", body)))
+    policies = ["policy", "behavior"] if case.learner.startswith("off") else ["policy"]
+    settings = ["env", "episodes", "alpha", "gamma", *(["epsilon"] if case.learner in (Q, S, E, D) else policies)]
+    settings += sorted(set(re.findall(r"\bmin_\w+", body)))
     if style == "class":
         unpack = f"{', '.join(settings)} = self.settings\n"
         text = f"class Learner:\n    def __init__(self, {', '.join(settings)}):\n"

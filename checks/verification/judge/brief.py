@@ -11,4 +11,6 @@ class Brief:
     alpha: float | None = None
     gamma: float | None = None
     epsilon: float | None = None
+    lambda_: float | None = None
+    n: int | None = None
     table: str | None = None

@@ -10,7 +10,7 @@ from checks.verification.judge import examples, rules, settings
 from checks.verification.judge.examples import Arithmetic
 from checks.verification.judge.explanation import EPISODE_ENDS, REWARD_RESHAPED
 from checks.verification.judge.fitting import Fit
-from checks.verification.judge.history import History
+from checks.verification.judge.history import History, Visit
 from checks.verification.judge.recording import Ending, own_cap
 from checks.verification.judge.rewards import Source, sources
 from checks.verification.judge.rules import Update
@@ -74,9 +74,9 @@ def no_mask_finding(history: History, *, is_real: bool, is_live: bool) -> Findin
     return finding(NO_TERMINAL_MASK, evidence, kind=Kind.FAULT)
 
 
-def time_limit_finding(history: History, visits_seen: Sequence[Update]) -> Finding:
+def time_limit_finding(history: History, visits: Sequence[Visit]) -> Finding:
     """For a time limit that was treated as the end. It is a fault only if the program can meet one."""
-    world, steps = history.world, [update.visit.step for update in visits_seen]
+    world, steps = history.world, [visit.step for visit in visits]
     cap = own_cap(steps[0].scope)
     is_real = any(not step.is_forced and step.ending is Ending.TRUNCATED for step in steps)
     if not world.tells_time_limits and not any(step.ending is Ending.OWN_CAP for step in steps):
@@ -240,7 +240,8 @@ class Endings:
         elif _all(wrong, self._bootstraps_from_mean):
             self.findings.append(finding(EXPECTATION_AT_TIME_LIMIT))
         elif as_end or _is_set_to_constant(wrong):
-            found, world = time_limit_finding(self.history, as_end or wrong), self.history.world
+            world = self.history.world
+            found = time_limit_finding(self.history, [update.visit for update in as_end or wrong])
             if found.kind is Kind.FAULT or world.tells_time_limits or world.time_limit:
                 self._report(found, as_end or wrong, self._bootstrapped, self._masked)
         elif self.history.world.is_probe and not _all(wrong, self._leaks):

@@ -50,7 +50,10 @@ class Hypothesis:
         update.epsilon = (
             update.scope.get(self.epsilon, math.nan) if isinstance(self.epsilon, str) else self.epsilon
         )
-        return list(self.rule.next_value(update, next_row or update.next_row or {}).items())
+        try:
+            return list(self.rule.next_value(update, next_row or update.next_row or {}).items())
+        except (LookupError, ZeroDivisionError):  # The rule would read an action that this row does not have.
+            return [(None, math.nan)]
 
     def observed(self, update: Update, next_row: Row | None = None) -> Observed:
         """As a step that bootstraps, from its own next row or from another."""

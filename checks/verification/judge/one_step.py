@@ -278,6 +278,8 @@ def _equivalents(history: History, brief: Brief, fit: Fit) -> set[str]:
         "q-learning": {"dyna-q", "watkins-q-lambda"},
     }
     also = with_no_depth.get(learner, set()) if not history.world.is_probe else set()
+    if any(settings.named("lambda", fit.updates[0].scope).values()):
+        also = {name for name in also if not name.endswith("lambda")}
     if learner == "td0-q":
         also |= {"sarsa"}
     if departures.redrawn_action in fit.hypothesis.rule.departures and not history.world.is_probe:

@@ -180,7 +180,7 @@ def _frozen(row: Any, depth: int) -> Any:
     if isinstance(row, list):
         return [_frozen(item, depth - 1) for item in row]
     fields = _fields(row)
-    return fields and {key: _frozen(item, depth - 1) for key, item in fields.items()}
+    return None if fields is None else {key: _frozen(item, depth - 1) for key, item in fields.items()}
 
 
 def _fields(row: Any) -> dict[Any, Any] | None:

@@ -119,6 +119,8 @@ class Worlds:
             nonlocal jumps, was_heard, last_result
             if self.is_deaf or step in self._not_worlds:
                 return step(*arguments, **options)
+            if _is_vector(arguments):
+                return old_gym.step_result(sys._getframe(1), step, step(*arguments, **options))
             frame, is_outermost, steps_before = sys._getframe(1), self._depth == 0, self._steps
             given = {**dict(zip(names, arguments[skipped:])), **options}
             state = label([given.get(name) for name in state_names]) if state_names else None
@@ -151,6 +153,8 @@ class Worlds:
         def heard(*arguments: Any, **options: Any) -> Any:
             if self.is_deaf or not arguments:
                 return reset(*arguments, **options)
+            if _is_vector(arguments):
+                return old_gym.reset_result(sys._getframe(1), reset, reset(*arguments, **options))
             frame, is_outermost, resets_before = sys._getframe(1), self._depth == 0, self._resets
             world, asked = arguments[0], options
             if is_outermost:
@@ -184,6 +188,12 @@ class _Untraced:
 
     def __exit__(self, *_: object) -> None:
         sys.settrace(self._tracer)
+
+
+def _is_vector(arguments: tuple[Any, ...]) -> bool:
+    """Several worlds that step together. Each of them is heard by itself."""
+    kinds = type(arguments[0]).__mro__ if arguments else ()
+    return any(kind.__name__ in ("VectorEnv", "VecEnv") for kind in kinds)
 
 
 def _is_gyms(method: FunctionType) -> bool:
