@@ -1,11 +1,12 @@
 """Partial evaluation of a policy: some sweeps over its rows, and a guess at where they are heading."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from mdps.arrays import Floats, Ints
-from mdps.solvers.operators import SAMPLE, Backups
+from mdps.solvers.operators import MOST_STRIDES, SAMPLE, Backups
 
-STRIDES = 6  # The sweeps are made in this many groups, which can cancel five slow modes of the error.
 GAIN = 0.8  # A guess is taken if its step is at most this fraction of the last one.
 
 
@@ -13,17 +14,19 @@ def evaluate_partly(
     backups: Backups, v: Floats, choice: Ints, sweeps: int, enough: float
 ) -> tuple[Floats, int]:
     """v after about `sweeps` backups of the chosen rows, and their number. A step under `enough` ends it."""
-    stride = max(1, round(sweeps / STRIDES))
+    stride = max(1, round(sweeps / (MOST_STRIDES - 1)))
     if backups.in_place:
         stride += stride % 2  # Sweeps may go up and down in turn, and all strides must be alike.
     sample = slice(0, len(v) - 1, 1 + len(v) // SAMPLE)
-    history, steps = [v], []
-    for _ in range(max(2, round(sweeps / stride))):
-        history.append(backups.follow(history[-1], choice, stride))
-        steps.append(_uneven_part(history[-1][sample] - history[-2][sample], backups))
+    history, steps = backups.history[: 1 + min(max(2, round(sweeps / stride)), MOST_STRIDES)], []
+    history[0] = v
+    for before, after in pairwise(history):
+        backups.follow(before, choice, stride, out=after)
+        steps.append(_uneven_part(after[sample] - before[sample], backups))
         if abs(steps[-1]).max() < enough * stride:
-            return history[-1], stride * len(steps)
-    return _extrapolate(backups, history, np.array(steps)), stride * len(steps)
+            return after.copy(), stride * len(steps)
+    guess = _extrapolate(backups, history, np.array(steps))
+    return history[-1].copy() if guess is None else guess, stride * len(steps)
 
 
 def _uneven_part(step: Floats, backups: Backups) -> Floats:
@@ -31,11 +34,11 @@ def _uneven_part(step: Floats, backups: Backups) -> Floats:
     return step - step.sum() / len(step) if backups.leak else step
 
 
-def _extrapolate(backups: Backups, history: list[Floats], steps: Floats) -> Floats:
+def _extrapolate(backups: Backups, history: Floats, steps: Floats) -> Floats | None:
     """Reduced rank extrapolation (Eddy, 1979): the mixture of the iterates whose own step is smallest.
 
     With the policy held fixed the backup is linear, so a mixture's step is the same mixture of the `steps`.
-    The weights are fitted on a sample of the nodes, and then tried on them all.
+    The weights are fitted on a sample of the nodes, and then tried on them all. None if it gains nothing.
     """
     last, differences = steps[-1], steps[:-1] - steps[-1]
     products = np.einsum("in,jn->ij", differences, differences)  # BLAS would start threads.
@@ -43,11 +46,10 @@ def _extrapolate(backups: Backups, history: list[Floats], steps: Floats) -> Floa
     try:
         weights = np.linalg.solve(products, -np.einsum("in,n", differences, last))
     except np.linalg.LinAlgError:
-        return history[-1]
+        return None
     weights = np.append(weights, 1 - weights.sum())
     if not abs(np.einsum("i,in", weights, steps)).max() < GAIN * abs(last).max():
-        return history[-1]
-    iterates = np.array(history)
-    before, after = np.einsum("i,in", weights, iterates[:-1]), np.einsum("i,in", weights, iterates[1:])
+        return None
+    before, after = np.einsum("i,in", weights, history[:-1]), np.einsum("i,in", weights, history[1:])
     step, last = (_uneven_part(it[:-1], backups) for it in (after - before, history[-1] - history[-2]))
-    return np.asarray(after) if abs(step).max() < GAIN * abs(last).max() else history[-1]
+    return np.asarray(after) if abs(step).max() < GAIN * abs(last).max() else None

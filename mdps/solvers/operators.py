@@ -11,6 +11,7 @@ from mdps.solvers.kernels import in_parallel, unsigned
 from mdps.solvers.problem import BellmanProblem, offsets
 
 SAMPLE = 1000  # Nodes or outcomes. Enough to steer by, and few enough to cost microseconds.
+MOST_STRIDES = 7  # Groups of sweeps between two choices of rows: enough to cancel six slow modes.
 SETTLED = 0.8  # Unless this share of the nodes can be skipped, visiting the rest costs as much as all.
 
 
@@ -38,6 +39,8 @@ class Backups:
         self.problem, self.reward, self.in_place = problem, reward, in_place
         # What a backup takes off a common shift of v, per unit; or 0 if that differs between nodes.
         self.leak = 0.0 if in_place else problem.common_leak
+        # Room for evaluate_partly. Fresh arrays would cost a page fault for every 512 values.
+        self.history = np.empty((MOST_STRIDES + 1, problem.size + 1))
         self._followed: Ints | None = None  # The choice whose rows have been gathered
 
     def improve(self, v: Floats, choice: Ints) -> tuple[Floats, Ints]:
@@ -46,14 +49,14 @@ class Backups:
         choice = self.problem.best(q)
         return np.append(q[choice], 0.0), choice
 
-    def follow(self, v: Floats, choice: Ints, times: int) -> Floats:
-        """Back up v over the chosen rows alone."""
+    def follow(self, v: Floats, choice: Ints, times: int, out: Floats) -> Floats:
+        """Back up v over the chosen rows alone, into `out`."""
         if choice is not self._followed:
             self._followed, self._chain = choice, self.problem.following(self.problem.weights(choice))
-        v, reward = v.copy(), self.reward[choice]
+        out[:], reward = v, self.reward[choice]
         for _ in range(times):
-            v[:-1] = self._chain.backup(reward, v[:-1])
-        return v
+            out[:-1] = self._chain.backup(reward, out[:-1])
+        return out
 
 
 class CompiledBackups(Backups):
@@ -69,13 +72,14 @@ class CompiledBackups(Backups):
         else:
             room = np.maximum.reduceat(problem.lengths, problem.rows[:-1])
         self.slots = Slots(problem, reward, room)
+        self.spare = np.zeros(problem.size + 1)
         self.lead = np.zeros(problem.size)  # [node]: the least by which its choice beats every other row
         self.seen = np.zeros(problem.size + 1)  # the v that `lead` holds for
 
     def improve(self, v: Floats, choice: Ints) -> tuple[Floats, Ints]:
         problem = self.problem
         if self._most_choices_stand(v):
-            out = self.follow(v, choice, 1)
+            out = self.follow(v, choice, 1, np.empty_like(v))
         else:
             out, self.lead[:] = v.copy(), 0
         source, shared = (out, 0) if self.in_place else (v, len(problem.successor))
@@ -94,26 +98,28 @@ class CompiledBackups(Backups):
         self.seen[:] = v
         return bool(np.count_nonzero(self.lead > 0) > SETTLED * self.problem.size)
 
-    def follow(self, v: Floats, choice: Ints, times: int) -> Floats:
+    def follow(self, v: Floats, choice: Ints, times: int, out: Floats) -> Floats:
         problem, slots = self.problem, self.slots
         if problem.epsilon:  # An exploring policy takes every row, so there is no work to save.
             for _ in range(times):
                 v, choice = self.improve(v, choice)
-            return v
+            out[:] = v
+            return out
         if choice is not self._followed:
             slots.fill(choice)
             self._followed = choice
         chain = *slots.table, slots.reward, problem.gamma
         if self.in_place:
-            v = v.copy()
+            out[:] = v
             for _ in range(times):
-                in_parallel(kernels.back_up, problem.size, 0, next(self.backwards), *chain, v, v)
-            return v
-        for _ in range(times):
-            out = np.empty_like(v)
-            in_parallel(kernels.back_up, problem.size, len(slots.successor), False, *chain, v, out)
-            v, out[-1] = out, 0
-        return v
+                in_parallel(kernels.back_up, problem.size, 0, next(self.backwards), *chain, out, out)
+            return out
+        out[-1] = 0
+        for left in reversed(range(times)):  # Two arrays take turns, so that the last sweep fills `out`.
+            new = self.spare if left % 2 else out
+            in_parallel(kernels.back_up, problem.size, len(slots.successor), False, *chain, v, new)
+            v = new
+        return out
 
 
 def backups_for(problem: BellmanProblem, reward: Floats) -> Backups:

@@ -101,7 +101,8 @@ def sweep_from_goal(
     backups = CompiledBackups(ordered, reward, backwards=repeat(False))
     v = start.v.take(order)
     if began_too_high:  # Start again. On flat values the best rows mean nothing, so head for the goal first.
-        v = backups.follow(np.append(np.full(problem.size, floor), 0.0), nearest, FOLLOWS)[:-1]
+        flat = np.append(np.full(problem.size, floor), 0.0)
+        v = backups.follow(flat, nearest, FOLLOWS, np.empty_like(flat))[:-1]
     start = start._replace(v=v, choice=nearest)
     steps = sweep(backups, start, wanted, follows_for(problem, FOLLOWS), patience)
     return (yield from _converted(steps, restored))
@@ -124,12 +125,13 @@ def too_low(problem: BellmanProblem, reward: Floats, start: Estimate) -> Estimat
 
 
 def _floor(problem: BellmanProblem, reward: Floats, deepest: int) -> float:
-    """The worst reward for a whole episode. With little discount, that is taken to last ten times the depth.
+    """The best reward of the worst node, for a whole episode. A penalty that can be avoided does not count.
 
-    Until the depth is known, it is taken to be that of a square grid.
+    With little discount, an episode is taken to last ten times the depth, or ten sides of a square grid.
     """
     steps = 10 * max(deepest, problem.size**0.5)
-    return float(min(0.0, reward.min()) / (problem.common_leak or max(1 - problem.gamma, 1 / steps)))
+    worst = min(0.0, reward.take(problem.best(reward)).min())
+    return float(worst / (problem.common_leak or max(1 - problem.gamma, 1 / steps)))
 
 
 def _skip_loops(problem: BellmanProblem, reward: Floats, leak: Floats) -> None:

@@ -151,3 +151,15 @@ def test_slow_modes_are_extrapolated_away():
     exact = np.linalg.solve(np.eye(3) - 0.999 * moves, np.arange(3))
     assert solution.v == pytest.approx(exact.repeat(300), abs=1e-6)
     assert solution.iterations < 20
+
+
+def test_a_penalty_that_can_be_avoided_does_not_slow_the_sweeps():
+    cell = np.arange(700)[:, None, None]
+    after = cell + np.array([[1, -1], [-1, 1], [0, 0]])
+
+    def solved(penalty):
+        return solve(
+            arrays(after.clip(0, 699), [0.8, 0.2], [[-1], [-1], [penalty]], after == 700), 1, tolerance=1e-3
+        )
+
+    assert solved(-1e8).iterations == solved(-1e5).iterations
