@@ -1,87 +1,90 @@
 """Six families written after the solver. A change made for one of them moves it to solver_families.py."""
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import binom
 
 from benchmarks.solver_families import from_arrays
 
 
-def courier(side=50):
-    """Fetch a parcel from one of five depots and deliver it to another. One move in ten fails."""
-    shape = side, side, 6, 5
-    x, y, parcel, address = np.indices(shape).reshape(4, -1, 1, 1)
-    depots = (np.array([[0, 0], [0, 1], [1, 0], [1, 0.7], [0.4, 0.5]]) * (side - 1)).astype(int)
-    here = np.full((side, side), -1)
-    here[tuple(depots.T)] = np.arange(5)
-    action, works = np.arange(6)[:, None], np.array([1, 0])
-    picks = (action == 4) & (here[x, y] == parcel)
-    delivers = (action == 5) & (parcel == 5) & (here[x, y] == address)
-    dx, dy = np.array([[1, -1, 0, 0, 0, 0], [0, 0, 1, -1, 0, 0]])[:, action] * works
-    after = np.broadcast_arrays(x + dx, y + dy, np.where(picks, 5, parcel), address)
-    reward = np.select([delivers, picks | (action < 4)], [20.0, -1.0], -10.0)
-    return from_arrays(np.ravel_multi_index(after, shape, mode="clip"), [0.9, 0.1], reward, delivers)
+def junction(room=120):
+    """A traffic light serves one of two queues, two cars at a time. A change of lights wastes a step."""
+    shape = room, room, 2
+    north, east, green = np.indices(shape).reshape(3, -1, 1, 1)
+    wanted = np.arange(2)[:, None]
+    served = 2 * (wanted == green)
+    from_north, from_east = np.indices((3, 3)).reshape(2, -1)
+    chance = binom.pmf(from_north, 2, 0.4) * binom.pmf(from_east, 2, 0.35)
+    queues = np.maximum(north - served * (1 - green), 0), np.maximum(east - served * green, 0)
+    after = np.broadcast_arrays(queues[0] + from_north, queues[1] + from_east, wanted)
+    return from_arrays(np.ravel_multi_index(after, shape, mode="clip"), chance, -(north + east) / 10)
 
 
-def production(levels=140):
-    """One machine makes two products to stock. Changing over costs, and so do stock and backlog."""
-    shape = levels, levels, 2
-    first, second, setup = np.indices(shape).reshape(3, -1, 1, 1)
-    product, runs = np.array([[0], [0], [1], [1]]), np.array([[0], [1], [0], [1]])
-    made = 3 * runs * (product == setup)
-    sold_first, sold_second = np.indices((3, 3)).reshape(2, -1)
-    chance = np.array([0.3, 0.5, 0.2])[sold_first] * np.array([0.25, 0.45, 0.3])[sold_second]
-    stocks = first + made * (1 - product) - sold_first, second + made * product - sold_second
-    cost = sum(np.maximum(0.1 * (stock - levels // 3), levels // 3 - stock) for stock in stocks)
-    after = np.ravel_multi_index(np.broadcast_arrays(*stocks, product), shape, mode="clip")
-    return from_arrays(after, chance, -(cost + 8 * (product != setup)) / 10)
+def drone(side=40):
+    """Fly among pillars to a pad, with gusts. Climbing costs extra, and a collision ends the flight."""
+    shape = (side,) * 3
+    place = np.indices(shape).reshape(3, -1, 1, 1)
+    moves = np.hstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])[:, None, :, None]
+    gusts = np.array([[0, 1, 0, 0], [0, 0, 1, -1], [0, 0, 0, 0]])[:, None, None, :]
+    x, y, z = (place + moves + gusts).clip(0, side - 1)
+    rng = np.random.default_rng(0)
+    heights = np.where(rng.random((side, side)) < 0.08, rng.integers(side, size=(side, side)), 0)
+    lands = (x >= side - 4) & (y >= side - 4) & (z == 0)
+    crashes = (z < heights[x, y]) & ~lands
+    reward = np.select([lands, crashes], [50.0, -100.0], -1.0 - (moves[2] > 0))
+    return from_arrays(
+        np.ravel_multi_index((x, y, z), shape), [0.7, 0.2, 0.05, 0.05], reward, lands | crashes
+    )
 
 
-def fishery(levels=1500, quotas=25):
-    """Catch a share of a stock that grows back logistically, with lognormal noise."""
-    stock, share = np.linspace(0, 1.5, levels)[:, None, None], np.linspace(0, 0.9, quotas)[:, None]
-    left, noise = stock * (1 - share), np.linspace(-2.5, 2.5, 21)
-    grown = (left + 0.6 * left * (1 - left)) * np.exp(0.15 * noise) + 0.002
-    after = np.rint(grown / 1.5 * (levels - 1)).astype(int).clip(0, levels - 1)
-    return from_arrays(after, norm.pdf(noise) / norm.pdf(noise).sum(), np.sqrt(stock * share) - 0.1 * share)
+def ladders(squares=30_000):
+    """Snakes and ladders with a choice of three dice, to finish in the fewest throws."""
+    rng = np.random.default_rng(0)
+    square = np.arange(squares + 20)
+    jumps = np.where(rng.random(len(square)) < 0.1, rng.integers(-150, 150, len(square)), 0)
+    leads_to = np.where(square < squares, (square + jumps).clip(0, squares - 1), squares)
+    dice = np.array([[1, 1, 2, 2, 3, 3], [1, 2, 3, 4, 5, 6], [2, 4, 6, 8, 10, 12]])
+    after = leads_to[np.arange(squares)[:, None, None] + dice]
+    return from_arrays(after % squares, 1 / 6, -1.0, after == squares)
 
 
-def bandit(pulls=40):
-    """Two Bernoulli arms with uniform priors. A state counts the wins and losses of each."""
-    counts = np.indices((pulls,) * 4, np.int8).reshape(4, -1).T
-    counts = counts[counts.sum(axis=1) < pulls].astype(int)
-    digits = (pulls + 1) ** np.arange(4)[::-1]
-    codes = counts @ digits
-    after = np.searchsorted(codes, codes[:, None, None] + digits.reshape(2, 2)).clip(0, len(codes) - 1)
-    seen = 1.0 + counts.reshape(-1, 2, 2)
-    last = (counts.sum(axis=1) == pulls - 1)[:, None, None]
-    return from_arrays(after, seen / seen.sum(axis=2, keepdims=True), [1.0, 0.0], last)
+def growth(levels=500, shocks=7, choices=60):
+    """Stochastic optimal growth: save a share of output as capital, and consume the rest."""
+    capital, shock = np.indices((levels, shocks)).reshape(2, -1, 1, 1)
+    output = np.exp(0.1 * (shock - shocks // 2)) * ((capital + 1) / levels) ** 0.4
+    share = np.linspace(0.02, 0.7, choices)[:, None]
+    saved = np.rint(share * output * levels).astype(int).clip(0, levels - 1)
+    after = saved * shocks + (shock + np.arange(-2, 3)).clip(0, shocks - 1)
+    return from_arrays(after, [0.05, 0.2, 0.5, 0.2, 0.05], np.log((1 - share) * output))
 
 
-def pursuit(side=16):
-    """Catch a mouse that moves at random in a walled room, in the fewest steps."""
-    shape = (side,) * 4
-    cat_x, cat_y, mouse_x, mouse_y = np.indices(shape).reshape(4, -1, 1, 1)
-    dx, dy = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
-    moved = np.broadcast_arrays(cat_x + dx[:, None], cat_y + dy[:, None], mouse_x + dx, mouse_y + dy)
-    moved = np.clip(moved, 0, side - 1)
-    return from_arrays(np.ravel_multi_index(moved, shape), 0.2, -1.0, (moved[:2] == moved[2:]).all(axis=0))
+def tickets(days=200, seats=300):
+    """Price a flight's seats day by day until it leaves. A higher price sells fewer."""
+    day, left = np.indices((days, seats + 1)).reshape(2, -1, 1, 1)
+    price, buyers = np.arange(1.0, 6)[:, None], np.arange(6)
+    sold = np.minimum(buyers, left)
+    chance = binom.pmf(buyers, 5, np.exp(-price / (1.5 + 2 * day / days)))
+    after = np.minimum(day + 1, days - 1) * (seats + 1) + left - sold
+    return from_arrays(after, chance, price * sold, day == days - 1)
 
 
-def sensors(oldest=45):
-    """Poll one of three sensors over lossy links, to keep the ages of their last reports low."""
-    shape = (oldest,) * 3
-    ages = np.indices(shape).reshape(3, -1, 1, 1)
-    reports = np.eye(3, dtype=bool).reshape(3, 1, 3, 1) & np.array([True, False])
-    after = np.ravel_multi_index(np.where(reports, 0, ages + 1), shape, mode="clip")
-    heard = np.array([[0.9], [0.5], [0.2]])
-    return from_arrays(after, np.hstack([heard, 1 - heard]), -ages.sum(axis=0) / 10)
+def heating(inside_levels=100, outside_levels=20):
+    """Heat a house through the hours of a day, with changing weather and a dear evening tariff."""
+    shape = inside_levels, outside_levels, 24
+    inside, outside, hour = np.indices(shape).reshape(3, -1, 1, 1)
+    power = np.arange(4)[:, None]
+    weather, rounded_up = np.indices((3, 2)).reshape(2, -1)
+    warmth = (inside + 0.1 * (3 * outside - inside) + 3.5 * power).clip(0, inside_levels - 1)
+    chance = np.array([0.2, 0.6, 0.2])[weather] * abs(1 - rounded_up - warmth % 1)
+    after = np.broadcast_arrays(warmth.astype(int) + rounded_up, outside + weather - 1, (hour + 1) % 24)
+    cost = power * np.where((hour >= 17) & (hour < 21), 1.0, 0.3) + (hour >= 7) * ((inside - 70) / 10) ** 2
+    return from_arrays(np.ravel_multi_index(after, shape, mode="clip"), chance, -cost)
 
 
 HELD_OUT = {
-    "courier": (courier, [0.99]),
-    "production": (production, [0.99]),
-    "fishery": (fishery, [0.99]),
-    "bandit": (bandit, [0.99]),
-    "pursuit": (pursuit, [1]),
-    "sensors": (sensors, [0.999]),
+    "junction": (junction, [0.99]),
+    "drone": (drone, [0.99]),
+    "ladders": (ladders, [1]),
+    "growth": (growth, [0.95]),
+    "tickets": (tickets, [0.999]),
+    "heating": (heating, [0.999]),
 }
