@@ -234,16 +234,18 @@ def test_right_code_passes_with_the_settings_that_it_uses(verified, text, edits,
 
 
 SARSA_N, SARSA_L, Q_L = "n-step-sarsa", "sarsa-lambda", "watkins-q-lambda"
+OWN_ENTRY = "Q[state, action] += alpha * delta * E[state, action]"
 WRONG = [
-    ("tail-discount", TAU_LOOP, ("gamma ** (end - tau)", "gamma"), SARSA_N),
-    ("tail-discount", in_gym(TAU_LOOP, 4), ("gamma ** (end - tau)", "gamma"), None),
-    ("rewards-misindexed", TAU_LOOP, ("R[i]", "R[i - 1]"), SARSA_N),
-    ("rewards-misindexed", TAU_LOOP, ("end + 1", "end"), SARSA_N),
+    ("gamma-for-gamma-n", TAU_LOOP, ("gamma ** (end - tau)", "gamma"), SARSA_N),
+    ("gamma-for-gamma-n", in_gym(TAU_LOOP, 4), ("gamma ** (end - tau)", "gamma"), None),
+    ("rewards-from-wrong-index", TAU_LOOP, ("R[i]", "R[i - 1]"), SARSA_N),
+    ("rewards-from-wrong-index", TAU_LOOP, ("end + 1", "end"), SARSA_N),
+    ("bootstrap-discounted-wrongly", TAU_LOOP, ("(end - tau)", "(end - tau + 1)"), SARSA_N),
     ("rewards-misdiscounted", TAU_LOOP, ("(i - tau - 1)", "(i - tau)"), SARSA_N),
     ("wrong-action-stored", TAU_LOOP, ("A[end]", "A[end - 1]"), SARSA_N),
     ("time-limit-as-end", TAU_LOOP, (" or not terminated", ""), SARSA_N),
-    ("last-steps-skipped", TAU_LOOP, ("tau == T - 1", "t == T - 1"), SARSA_N),
-    ("last-steps-skipped", in_gym(WINDOW, 4, "FrozenLake-v1"), (FLUSH, "        window.clear()\n"), None),
+    ("last-steps-dropped", TAU_LOOP, ("tau == T - 1", "t == T - 1"), SARSA_N),
+    ("last-steps-dropped", in_gym(WINDOW, 4, "FrozenLake-v1"), (FLUSH, "        window.clear()\n"), None),
     ("window-crosses-ending", WINDOW, (FLUSH, ""), "n-step-td"),
     ("traces-not-cleared", WHOLE_ARRAY, ("E[:] = 0", "pass"), SARSA_L),
     ("traces-not-cleared", OWN_WORLD, ("False, {}", "False, traces if episode else {}"), None),
@@ -252,7 +254,7 @@ WRONG = [
     ("traces-set-not-decayed", WHOLE_ARRAY, (DECAY, "E[:] = gamma * lam"), SARSA_L),
     ("traces-set-not-decayed", OWN_WORLD, ("*= GAMMA", "= GAMMA"), None),
     ("wrong-trace-decay", WHOLE_ARRAY, (DECAY, "E *= lam"), SARSA_L),
-    ("only-current-entry-moves", WHOLE_ARRAY, (SPREAD, "Q[state, action] += alpha * delta * E[state, action]"), SARSA_L),
+    ("only-current-entry-moves", WHOLE_ARRAY, (SPREAD, OWN_ENTRY), SARSA_L),
     ("cut-missing", WHOLE_ARRAY, GREEDY, Q_L),
     ("cut-missing", WHOLE_ARRAY, PENG, Q_L),
     ("cut-on-wrong-action", WHOLE_ARRAY, cut("action == np.argmax(Q[state])"), Q_L),
@@ -284,6 +286,12 @@ def test_a_fault_fails_under_its_own_name_with_one_real_update(verified, fault, 
 def test_a_window_that_is_flushed_only_once_full_skips_short_episodes(verified):
     edits = (FLUSH, FLUSH.replace("window:", "window and age >= n:") + "        window.clear()\n")
     assert names(verified(WINDOW, edits, "n-step-td"), "fault") == {"short-episodes-skipped"}
+
+
+@slow
+def test_a_window_that_is_one_too_long_fails_with_its_real_length(verified):
+    result = verified(WINDOW, ("== n:", "> n:"), "n-step-td")
+    assert (names(result, "fault"), result.learners[0].settings["n"]) == ({"window-off-by-one"}, "4")
 
 
 @slow

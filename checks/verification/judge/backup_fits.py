@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from types import SimpleNamespace
-from typing import Any
 
 from checks.verification.catalog import Kind
 from checks.verification.judge import endings, settings
@@ -20,9 +18,8 @@ from checks.verification.judge.explanation import (
     narrated,
     table_findings,
 )
-from checks.verification.judge.history import Visit
 from checks.verification.judge.recording import Ending
-from checks.verification.judge.step_sizes import Constant, StepSize, fit_step_size
+from checks.verification.judge.step_sizes import Constant, Observed, StepSize, fit_step_size
 from checks.verification.judge.terms import Term, as_term
 from checks.verification.results import Example, Finding, finding
 
@@ -44,7 +41,7 @@ class Fit:
 
 
 def _informative(tape: Tape, rule: LongRule, number: Number = float) -> Iterator[Backup]:
-    """Leaves out those in which nothing happens, and those dropped where the episode did not really terminate."""
+    """Without those in which nothing happens, or that were dropped where an episode was cut short."""
     for backup in rule.backups(tape, number):
         step, slopes = backup.visit.step, [reading.slope for reading in backup.readings]
         is_cut = backup.visit.after is None and (step.ending is not Ending.TERMINATED or step.is_forced)
@@ -63,7 +60,7 @@ def _is_proof(tape: Tape, backup: Backup) -> bool:
 
 
 def exact_fit(tape: Tape, candidates: Iterable[tuple[LongRule, LongRule]]) -> Fit | None:
-    """The first that explains every backup. Each candidate is a right rule, and that rule or a departure from it."""
+    """The first that explains every backup. A candidate is a right rule, and the form of it that is tried."""
     for right, rule in candidates:
         backups: list[Backup] = []
         proofs = []
@@ -79,7 +76,7 @@ def exact_fit(tape: Tape, candidates: Iterable[tuple[LongRule, LongRule]]) -> Fi
     return None
 
 
-def _step_size(observations: list[Any]) -> StepSize | None:
+def _step_size(observations: list[Observed]) -> StepSize | None:
     found = fit_step_size(observations) if observations else None
     return found[0] if found and not found[1] else None
 
@@ -118,12 +115,6 @@ def explained(fit: Fit, brief: Brief, own: Iterable[Finding] = ()) -> Explanatio
     return explanation
 
 
-def time_limit_finding(tape: Tape, visits: Iterable[Visit]) -> Finding:
-    """Says whether the program can meet a time limit, if it mishandled these."""
-    updates: list[Any] = [SimpleNamespace(visit=visit) for visit in visits]
-    return endings.time_limit_finding(tape.history, updates)
-
-
 def _ending_findings(fit: Fit) -> Iterator[Finding]:
     """The backups that fit only if their target mishandles an ending."""
     history = fit.tape.history
@@ -142,7 +133,7 @@ def _ending_findings(fit: Fit) -> Iterator[Finding]:
         yield _with_example(found, fit, fit.rule, fit.alpha, backup)
     stopped = [pair for pair in stopped if fit.tape.row(pair[1].last.next_row, pair[0].clock.time)]
     if stopped:
-        found = time_limit_finding(fit.tape, (reading.last for _, reading in stopped))
+        found = endings.time_limit_finding(history, [reading.last for _, reading in stopped])
         yield _with_example(found, fit, fit.rule, fit.alpha, stopped[0][0])
 
 

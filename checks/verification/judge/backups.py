@@ -1,7 +1,6 @@
-"""What the rules that look further than one step share: each entry's change, beside the changes that it may be."""
+"""What the rules that look further than one step share: an entry's change, and the ways to read it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeAlias
@@ -40,7 +39,7 @@ def taken(visit: Visit, next_row: Row) -> Choices:
 
 
 class Reading(NamedTuple):
-    """One way to have made a backup: new = old + α * slope. `last` is the latest step that its target reads."""
+    """One way to make a backup: new = old + α * slope. `last` is the latest step that its target reads."""
 
     last: Visit
     next_action: Label | None
@@ -90,7 +89,7 @@ class Backup:
 
 
 class Tape:
-    """A history, with each step's moves by entry. Many rules are tried on it, so it keeps what it has read."""
+    """A history, with each step's moves by entry. It keeps what it reads, since many rules are tried."""
 
     def __init__(self, history: History) -> None:
         self.history, self.values = history, history.values
@@ -98,10 +97,10 @@ class Tape:
         self.moves: dict[Visit, dict[Cell, list[Move]]] = {}
         self._rows: dict[tuple[Label | None, int], Row] = {}
         for visit in history.visits:
-            self.moves[visit] = by_cell = defaultdict(list)
+            by_cell = self.moves[visit] = {}
             for move in history.moves_after(visit):
                 if move.cell[0] in history.live_rows and not math.isnan(move.old):
-                    by_cell[move.cell].append(move)
+                    by_cell.setdefault(move.cell, []).append(move)
         self.scope = next((own[0].write.scope for at in self.moves.values() for own in at.values()), {})
 
     def row(self, row: Label | None, time: int) -> Row:

@@ -19,10 +19,11 @@ from checks.verification.results import Finding, finding
 
 _FLUSH_FIX = "When an episode ends, update every step that is still in the window, and then empty it."
 _SUM_FIX = "Use G = sum(gamma**i * r for i, r in enumerate(the n rewards that follow the updated state))."
+_TAIL_FIX = "Multiply the value that ends the return by gamma**n."
 _ACTION_FIX = "Store each action beside the state in which it is taken."
 
-LAST_STEPS_SKIPPED = fault(
-    "last-steps-skipped", EPISODE_ENDS, "The last steps of an episode are never learned from.", _FLUSH_FIX
+LAST_STEPS_DROPPED = fault(
+    "last-steps-dropped", EPISODE_ENDS, "The last steps of an episode are never learned from.", _FLUSH_FIX
 )
 SHORT_EPISODES_SKIPPED = fault(
     "short-episodes-skipped", EPISODE_ENDS, "An episode of fewer than n steps updates nothing.", _FLUSH_FIX
@@ -30,8 +31,8 @@ SHORT_EPISODES_SKIPPED = fault(
 WINDOW_CROSSES_ENDING = fault(
     "window-crosses-ending", EPISODE_ENDS, "A return holds rewards of the next episode.", _FLUSH_FIX
 )
-OTHER_N = assumption(
-    "other-n",
+OFF_BY_ONE = assumption(
+    "window-off-by-one",
     UPDATES,
     "The returns do not hold as many rewards as the code's n.",
     "Check the window's length.",
@@ -102,7 +103,7 @@ class NStep(LongRule):
     def _after(
         self, visit: Visit, windows: list[list[Visit]], tape: Tape, counts: Counter[Cell], number: Number
     ) -> Iterator[Backup]:
-        """An episode's last step is followed by several updates, and each reads what the earlier ones wrote."""
+        """Several updates follow an episode's last step, and each reads what the earlier ones wrote."""
         time, gamma = visit.step.time, number(self.gamma)
         cells = [(window[0].row or (), self.action(window) or ()) for window in windows]
         waiting = {cell: list(moves) for cell, moves in tape.moves[visit].items()}
@@ -133,21 +134,27 @@ class NStep(LongRule):
 
 
 FAULTS: list[Departure] = [
-    Departure(LAST_STEPS_SKIPPED, "updated_steps", lambda length, n: range(length - n + 1)),
-    Departure(LAST_STEPS_SKIPPED, "updated_steps", lambda length, n: range(length - n)),
-    Departure(LAST_STEPS_SKIPPED, "updated_steps", lambda length, n: range(length - 1)),
+    Departure(LAST_STEPS_DROPPED, "updated_steps", lambda length, n: range(length - n + 1)),
+    Departure(LAST_STEPS_DROPPED, "updated_steps", lambda length, n: range(length - n)),
+    Departure(LAST_STEPS_DROPPED, "updated_steps", lambda length, n: range(length - 1)),
     Departure(WINDOW_CROSSES_ENDING, "runs", lambda tape: [[v for e in tape.episodes for v in e]]),
 ]
 OF_ACTIONS: list[Departure] = []
 
 
-@replacing("tail_discount", FAULTS, "tail-discount", "Multiply the value that ends the return by gamma**n.")
+@replacing("tail_discount", FAULTS, "gamma-for-gamma-n", _TAIL_FIX)
 def discounted_once(gamma: float, steps: int) -> float:
-    """The value that ends the return is not discounted by gamma**n."""
+    """The value that ends the return is discounted by gamma, and not by gamma**n."""
     return gamma
 
 
-@replacing("rewards", FAULTS, "rewards-misindexed", _SUM_FIX)
+@replacing("tail_discount", FAULTS, "bootstrap-discounted-wrongly", _TAIL_FIX)
+def not_discounted(gamma: float, steps: int) -> float:
+    """The value that ends the return has the wrong power of gamma."""
+    return 1.0
+
+
+@replacing("rewards", FAULTS, "rewards-from-wrong-index", _SUM_FIX)
 def one_step_early(window: list[Visit]) -> list[float]:
     """The return sums the rewards from the wrong index."""
     return [reward_of(visit.before) if visit.before else 0.0 for visit in window]
@@ -166,9 +173,8 @@ def stale_action(visit: Visit, next_row: Row) -> Choices:
 
 
 FAULTS += [
-    replace(discounted_once, replacement=lambda gamma, steps: _power(gamma, steps - 1)),
-    replace(discounted_once, replacement=lambda gamma, steps: _power(gamma, steps + 1)),
-    replace(discounted_once, replacement=lambda gamma, steps: 1.0),
+    replace(not_discounted, replacement=lambda gamma, steps: _power(gamma, steps - 1)),
+    replace(not_discounted, replacement=lambda gamma, steps: _power(gamma, steps + 1)),
     replace(one_step_early, replacement=lambda window: rewards(window[:-1])),
     replace(one_step_early, replacement=lambda window: rewards(window[1:])),
     replace(undiscounted, replacement=lambda rewards, gamma: gamma * discounted_sum(rewards, gamma)),
@@ -198,8 +204,8 @@ def explain_n_step(tape: Tape, brief: Brief) -> Explanation | None:
     if fit is None:
         return unexplained(tape, brief, right[:4]) if right and right[0].lag != _AT_THE_END else None
     assert isinstance(fit.rule, NStep)
-    own = [*_other_n(tape, fit.rule.n)]
-    if LAST_STEPS_SKIPPED not in [departure.entry for departure in fit.rule.departures]:
+    own = [*_off_by_one(tape, brief, fit.rule.n)]
+    if LAST_STEPS_DROPPED not in [departure.entry for departure in fit.rule.departures]:
         own += _short_episodes(tape, fit.rule.n)
     return explained(fit, brief, own)
 
@@ -242,12 +248,14 @@ def _named_n(tape: Tape) -> list[int]:
     return [int(n) for n in dict.fromkeys(named) if 1 < n <= _LONGEST]
 
 
-def _other_n(tape: Tape, n: int) -> Iterator[Finding]:
+def _off_by_one(tape: Tape, brief: Brief, n: int) -> Iterator[Finding]:
     """`n` may name something else, so only one that is off by one is taken to be meant."""
     named = _named_n(tape)
-    if n not in named and (near := {n - 1, n + 1} & {*named}):
+    if brief.n not in (None, n):
+        yield finding(settings.WRONG_UPDATE, f"The returns hold {n} rewards, but n is {brief.n}.")
+    elif n not in named and (near := {n - 1, n + 1} & {*named}):
         kind = Kind.FAULT if tape.history.world.is_probe else Kind.ASSUMPTION
-        yield finding(OTHER_N, f"They hold {n}, but n is {min(near)}.", kind=kind)
+        yield finding(OFF_BY_ONE, f"They hold {n}, but n is {min(near)}.", kind=kind)
 
 
 def _short_episodes(tape: Tape, n: int) -> Iterator[Finding]:

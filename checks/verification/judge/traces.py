@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from checks.verification.catalog import Departure, Kind, fault, replacing, variant
 from checks.verification.judge import backups, departures, settings
-from checks.verification.judge.backup_fits import exact_fit, explained, time_limit_finding, unexplained
+from checks.verification.judge.backup_fits import exact_fit, explained, unexplained
 from checks.verification.judge.backups import Backup, LongRule, Number, Reading, Tape, cell_of, reward_of
 from checks.verification.judge.brief import Brief
-from checks.verification.judge.endings import LAST_UPDATE_SKIPPED
+from checks.verification.judge.endings import LAST_UPDATE_SKIPPED, time_limit_finding
 from checks.verification.judge.explanation import EPISODE_ENDS, UPDATES, Explanation
 from checks.verification.judge.history import Visit
 from checks.verification.judge.recording import Ending, leaf
@@ -61,7 +61,12 @@ def dutch(z: Z, cell: Cell, alpha: float) -> Z:
     return {**z, cell: (1 - alpha) * z.get(cell, 0.0) + 1}
 
 
-_KINDS = {accumulating: "accumulating", replaced: "replacing", replaced_in_row: "replacing", dutch: "dutch"}
+_KINDS: dict[object, str] = {
+    accumulating: "accumulating",
+    replaced: "replacing",
+    replaced_in_row: "replacing",
+    dutch: "dutch",
+}
 
 
 def decayed(z: Z, factor: float, tape: Tape, visit: Visit) -> Z:
@@ -82,7 +87,7 @@ def never(tape: Tape, visit: Visit) -> bool:
 
 @dataclass(frozen=True)
 class Explores:
-    """Watkins's cut. Code may test the next action before the update or after, and may break ties by argmax."""
+    """Watkins's cut. Code may test the action before the update or after, and may break ties by argmax."""
 
     after_update: bool
     ties_are_greedy: bool
@@ -161,7 +166,7 @@ class Traces(LongRule):
     def _slopes(
         self, tape: Tape, visit: Visit, number: Number
     ) -> list[tuple[tuple[object, ...] | None, float | None, Callable[[float, bool], float]]]:
-        """For each possible next value, an entry's change over α, from its trace and whether it is the step's own."""
+        """For each next value: an entry's change over α, given its trace and whether it is the step's own."""
         cell, time = cell_of(visit), visit.step.time
         q = number(tape.values.value(cell, time))
 
@@ -220,9 +225,8 @@ _WRONG_CUTS = [Departure(CUT_ON_WRONG_ACTION, "cuts", replace(cut, tests_next=Fa
 
 def explain_traces(tape: Tape, brief: Brief) -> Explanation | None:
     """None unless the entry of the step before usually moves too, or the code has a λ."""
-    named = [
-        number for number in settings.meant("lambda", tape.history, brief, tape.scope).values() if number
-    ]
+    called = settings.meant("lambda", tape.history, brief, tape.scope).values()
+    named = [number for number in ([brief.lambda_] if brief.lambda_ else called) if number]
     ratios = _ratios(tape)
     spreading = [visit for visit in tape.history.visits if len(tape.moves[visit]) > 1 and visit.after]
     has_pattern = len(spreading) > 5 and ratios.total() > len(spreading) / 8
@@ -244,7 +248,7 @@ def explain_traces(tape: Tape, brief: Brief) -> Explanation | None:
         return unexplained(tape, brief, plain[:6]) if has_pattern and (decays or is_meant) else None
     rule, right_rule = fit.rule, fit.right
     assert isinstance(rule, Traces) and isinstance(right_rule, Traces)
-    own = list(_decay_findings(tape, rule, named))
+    own = list(_decay_findings(tape, brief, rule, named))
     right_rule = replace(right_rule, lambda_=named[0]) if own and named else right_rule
     if rule.learner == "q-lambda" and brief.learner == WATKINS:
         own.append(finding(CUT_MISSING))
@@ -253,7 +257,7 @@ def explain_traces(tape: Tape, brief: Brief) -> Explanation | None:
         own.append(finding(PENG if rule.is_pengs else NAIVE))
     if CROSS_TIME_LIMIT in [departure.entry for departure in rule.departures]:
         cut = [e[-1] for e in tape.episodes if e[-1].step.ending not in (None, Ending.TERMINATED)]
-        limit = time_limit_finding(tape, cut)
+        limit = time_limit_finding(tape.history, cut)
         own.append(finding(CROSS_TIME_LIMIT, limit.message.partition(". ")[2], kind=limit.kind))
     return explained(replace(fit, rule=rule, right=right_rule), brief, own)
 
@@ -283,7 +287,7 @@ def _floors(tape: Tape) -> list[float]:
 
 
 def _lambdas(named: list[float], decays: list[float], gamma: float, tape: Tape) -> list[float]:
-    """What the code calls λ, and the measured one. That is rounded, so it gives way to a number that is near it."""
+    """The measured λ, and what the code calls λ. The first is rounded, so a number near it is preferred."""
     if not gamma:
         return named[:1]
     known = [*named, *tape.scope.values(), *tape.history.stretch.constants]
@@ -324,11 +328,11 @@ def _candidates(likely: list[Traces], right: list[Traces]) -> Iterator[tuple[Tra
     yield from ((rule.departed(redrawn),) * 2 for rule in likely if rule.next_value is backups.taken)
 
 
-def _decay_findings(tape: Tape, rule: Traces, named: list[float]) -> Iterator[Finding]:
+def _decay_findings(tape: Tape, brief: Brief, rule: Traces, named: list[float]) -> Iterator[Finding]:
     """Any λ up to 1 makes a sound learner, and the name may belong to another part of the program."""
     decay = f"They decay by {rule.gamma * rule.lambda_:.4g}"
     if named and not any(settings.is_close(rule.lambda_, number) for number in named):
-        is_sure = tape.history.world.is_probe or rule.lambda_ > 1.0001
+        is_sure = tape.history.world.is_probe or bool(brief.lambda_) or rule.lambda_ > 1.0001
         evidence = f"{decay}, but gamma * lambda is {rule.gamma * named[0]:.4g}."
         yield finding(WRONG_DECAY, evidence, kind=Kind.FAULT if is_sure else Kind.ASSUMPTION)
     elif rule.lambda_ > 1.0001:
