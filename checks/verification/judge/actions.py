@@ -11,7 +11,12 @@ from checks.verification.judge import settings
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.choices import (
     Choice,
+    at_the_step,
+    before_the_last_update,
     choices_of,
+    explores_uniformly,
+    reads_the_last_state,
+    when_the_episode_began,
     explorations,
     explores_less,
     explores_more,
@@ -106,6 +111,7 @@ RANDOM_UNTIL_TRIED = variant(
 )
 
 _FEWEST_CHOICES = 30
+_CLEARLY_GREEDIER = 0.02
 _POLICY = re.compile(r"(?i)pi|.*polic.*|.*prob.*")
 
 
@@ -159,15 +165,24 @@ def _worst_misfit(draws: Sequence[tuple[Label | None, Label]], policy: dict[Labe
 class _EpsilonGreedy:
     def __init__(self, history: History, brief: Brief, explanation: Explanation) -> None:
         self._history, self._explanation = history, explanation
-        views = [history.tables, *([table] for table in history.tables if len(history.tables) > 1)]
-        options = [list(choices_of(history, tables)) for tables in views]
-        self._choices = min(
-            options, key=lambda choices: round(explorations(choices) / max(1, len(choices)), 2)
-        )
         self._result = ActionsCheck()
         self._declared = settings.meant("epsilon", history, brief, {})
-        if self._choices is not options[0]:
+        self._choices = self._greediest_view()
+
+    def _greediest_view(self) -> list[Choice]:
+        """Right code may choose before its last update, by the episode's policy, or by one of two tables."""
+        history = self._history
+        views = [(history.tables, moment) for moment in (at_the_step, before_the_last_update, when_the_episode_began)]
+        views += [([table], at_the_step) for table in history.tables if len(history.tables) > 1]
+        options = [list(choices_of(history, *view)) for view in views]
+        rates = [measured_rate(choices) if len(choices) >= len(options[0]) / 2 else 1.0 for choices in options]
+        best = rates.index(min(rates))
+        is_off_policy = self._explanation.learner in ("q-learning", "expected-sarsa", "double-q")
+        if rates[best] < rates[0] - _CLEARLY_GREEDIER and best > 2:
             self._add(DOUBLE_ACTS_ON_ONE_TABLE)
+        elif best == 1 and is_off_policy and _mostly_follow(options[1], options[0]):
+            self._add(CHOOSES_BEFORE_UPDATE)
+        return options[best]
 
     def check(self) -> ActionsCheck:
         history, result = self._history, self._result
@@ -273,12 +288,13 @@ class _EpsilonGreedy:
         late = choices[len(choices) // 2 :]
         is_calm_later = not explores_more(late, self._series(name, late))
         self._result.epsilon = f"about {rate:.2g}"
-        if (
-            self._is_reversed(series)
-            and is_blind(choices)
-            and is_read
-            and min(series) < 1 - 1e-9
-        ):
+        is_random = is_blind(choices) and not reads_the_last_state(choices, self._history.values)
+        if self._is_computed(name) and is_random:
+            self._add(FADING_EXPLORATION)
+            self._result.not_checked = "the rate of exploration is a formula, which tdcheck does not follow."
+            self._check_target_draws(None)
+            return
+        if is_random and is_read and explores_uniformly(choices, [1 - value for value in series]):
             if epsilon > 0.5 and series[-1] >= series[0] and not world.is_probe:
                 self._add(CHANCE_OF_GREEDY, name=name)
                 self._result.epsilon = f"{1 - series[-1]:.4g}"
@@ -286,33 +302,29 @@ class _EpsilonGreedy:
             if epsilon > 0.02:
                 self._add(EPSILON_REVERSED, evidence, name)
                 return
-        if (trend(choices) < 0 or self._is_computed(name)) and (is_calm_later or is_blind(choices)):
-            if world.is_probe or not explores_more(tried, self._series(name, tried)) or is_blind(choices):
-                self._add(FADING_EXPLORATION)
-                self._check_target_draws(None)
-                return
+        if trend(choices) < 0 and (is_calm_later or is_random):
+            self._add(FADING_EXPLORATION)
+            self._check_target_draws(None)
+            return
         if not world.is_probe and (excuse := self._excuse(name, is_read, rate, tried)):
             self._describe_own_way(excuse)
         elif not is_read and name.startswith(":") and not world.is_probe:
             found = finding(settings.SETTING_NOT_READ, evidence)
             self._result.findings.append(replace(found, check=ACTIONS))
-        elif not explores_more(choices, series) or (rate > 0.9 and is_blind(choices)):
+        elif not explores_more(choices, series) or (rate > 0.9 and is_random):
             self._add(EPSILON_IGNORED, evidence, name)
-        elif not is_blind(choices):
+        elif reads_the_last_state(choices, self._history.values):
+            self._add(NOT_GREEDY, "Most are the best ones of the state before.", name)
+        elif not is_random:
             share = 1 - explorations(choices) / len(choices)
             self._add(NOT_GREEDY, f"{share:.0%} are, though {leaf(name)} is about {epsilon:.2g}.", name)
         elif any(
-            self._fits([alpha] * len(choices))
+            explores_uniformly(choices, [alpha] * len(choices))
             for alpha in settings.named("alpha", late[0].visit.step.scope).values()
         ):
             self._add(OTHER_SETTING_AS_EPSILON, f"{evidence} That is alpha.", name)
         else:
             self._add(EXPLORES_TOO_OFTEN, evidence, name)
-
-    def _is_reversed(self, epsilons: Sequence[float]) -> bool:
-        complements = [1 - epsilon for epsilon in epsilons]
-        is_less = explores_less(self._choices, complements, knows_actions=True)
-        return not (is_less or explores_more(self._choices, complements))
 
     def _excuse(self, name: str, is_read: bool, rate: float, tried: list[Choice]) -> str:
         """Why a program's own actions may be right, though they do not follow the ε that it names."""
@@ -344,7 +356,7 @@ class _EpsilonGreedy:
         return any(len(table.start) >= rows or len(stretch.writes[table.number]) > rows for table in tables)
 
     def _is_computed(self, name: str) -> bool:
-        """Whether ε goes into a formula with a number that changes, such as `epsilon / episode`."""
+        """Whether the draw is compared with a formula with a number that changes, such as `epsilon / episode`."""
         first, last = self._choices[0].visit.step.scope, self._choices[-1].visit.step.scope
         counters = {
             leaf(other) for other in first if last.get(other, 0) > first[other] and leaf(other) != leaf(name)
@@ -352,7 +364,9 @@ class _EpsilonGreedy:
         counters = {
             counter for counter in counters if re.search(r"(?i)ep|^[tink]$|step|iter|count|time", counter)
         }
-        return any(line.names & counters for line in self._history.stretch.lines_reading(name))
+        stretch = self._history.stretch
+        draws = [line for line in stretch.lines if line.compares and line.names & {"random", "rand", "uniform"}]
+        return any(line.names & counters for line in (*stretch.lines_reading(name), *draws))
 
     def _describe_own_way(self, reason: str) -> None:
         choices = self._choices
@@ -385,11 +399,13 @@ class _EpsilonGreedy:
             self._result.findings.append(finding(NEXT_ACTION_DISTRIBUTION, evidence))
 
     def _note_habits(self) -> None:
-        ties = [choice for choice in self._choices if len(choice.best) > 1 and choice.is_greedy_now]
+        ties = [choice for choice in self._choices if len(choice.best) > 1 and choice.is_best]
         if is_too_many(sum(choice.action == choice.best[0] for choice in ties), [0.5] * len(ties), 0.02):
             self._add(TIES_TO_FIRST)
-        changed = [choice for choice in self._choices if choice.is_greedy_now != choice.was_greedy]
-        stale = [choice for choice in changed if choice.was_greedy]
-        is_off_policy = self._explanation.learner in ("q-learning", "expected-sarsa", "double-q")
-        if is_off_policy and is_too_many(len(stale), [0.5] * len(changed), 0.02):
-            self._add(CHOOSES_BEFORE_UPDATE)
+
+
+def _mostly_follow(view: Sequence[Choice], other: Sequence[Choice]) -> bool:
+    """Where two views of the table differ on an action, whether it is usually the best in the first."""
+    was_best = {choice.visit: choice.is_best for choice in other}
+    differing = [choice.is_best for choice in view if was_best.get(choice.visit, choice.is_best) != choice.is_best]
+    return is_too_many(sum(differing), [0.5] * len(differing), 0.02)

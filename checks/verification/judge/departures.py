@@ -140,6 +140,11 @@ def taken_at_current_state(update: Update, next_row: Row) -> Choices:
     return rules.taken(update, update.row)
 
 
+@next_action("max-over-one-action", "Use q[next_state, next_action].")
+def last_action_again(update: Update, next_row: Row) -> Choices:
+    return {None: next_row[update.cell[1]]}
+
+
 @next_action("redrawn-action")
 def redrawn_action(update: Update, next_row: Row) -> Choices:
     """The target uses a next action that is drawn, but not taken."""

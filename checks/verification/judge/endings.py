@@ -155,7 +155,8 @@ class Endings:
         return next((row for row in rows if self._bootstraps(update, row)), None)
 
     def _next_episodes_row(self, update: Update) -> Row | None:
-        row = self._first_rows.get(update.visit)
+        restart = update.visit.step.restart if self.history.is_direct else None
+        row = restart or self._first_rows.get(update.visit)
         return None if row is None else update.values.row(row, update.clock.time)
 
     def _leaks(self, update: Update) -> bool:

@@ -300,7 +300,7 @@ def _pauses(stretch: Stretch, times: set[int]) -> Iterator[Finding]:
         e
         for e in idle
         if len(e.steps) > 2
-        and not any(step.writes for step in e.steps)
+        and not any(write.table is None for step in e.steps for write in step.writes)
         and not all(s.has_real_reward for s in e.steps)
     ]
     if idle:

@@ -100,7 +100,7 @@ def _seeding(stretch: Stretch, episodes: list[Episode]) -> Iterator[Finding]:
 def misplaced_writes(history: History) -> Finding | None:
     """The fault of a table that moves after each step, but not at that step's entry."""
     later = [visit for visit in history.visits if visit.before and history.moves_after(visit)]
-    if len(later) < _FEWEST or not history.has_world:
+    if sum(visit.after is not None for visit in later) < _FEWEST or not history.has_world:
         return None
     moves = {visit: history.moves_after(visit) for visit in later}
     firsts = {visit: episode[0] for episode in history.episodes for visit in episode}

@@ -42,7 +42,7 @@ UPDATES_SKIPPED = fault(
 _MOSTLY = (
     0.3  # With this share explained exactly, we know that we have read the table and the settings rightly.
 )
-_FAR = 0.25  # of the largest value
+_FAR = 0.1  # of the largest value
 
 
 def explain_misfits(
@@ -110,8 +110,8 @@ def _as_named(
 
 def _named_pattern(history: History, fit: Fit, updates: Sequence[Update]) -> Entry | None:
     moved = [update for update in updates if update.new != update.old]
-    if history.values.table.number_type.startswith(("int", "uint")):
-        return INTEGER_TABLE if _is_within(fit, 1.0) else None
+    if history.values.table.holds_integers:
+        return INTEGER_TABLE if fit.misfits and _is_within(fit, 1.0) else None
     if all(update.new == update.old for update in fit.misfits) and fit.misfits:
         only_last = all(update.visit.after is None for update in moved)
         if only_last:

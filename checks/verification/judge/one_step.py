@@ -181,6 +181,8 @@ def _explain_updates(history: History, brief: Brief, updates: list[Update]) -> E
         ordinary = [update for update in updates if update.next_row is not None]
     is_last = set(updates) - set(ordinary)
     lasts = [update for update in updates if update in is_last and update.visit.step.ending]
+    if history.values.table.holds_integers and (cut_off := explain_misfits(history, brief, updates, ordinary, None)).is_exact:
+        return cut_off
     fit = best_fit(history, brief, ordinary, updates) if ordinary else None
     if fit is None or fit.misfits:
         return explain_misfits(history, brief, updates, ordinary, fit)

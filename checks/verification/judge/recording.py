@@ -91,6 +91,8 @@ class Step:
     mask: Label | None = None
     next_mask: Label | None = None
     ending: Ending | None = None
+    restart: Label | None = None
+    """The observation of the first reset after it."""
     writes: list[Write] = field(default_factory=list)
     """Those made before the next step."""
 
@@ -112,6 +114,10 @@ class Table:
     number_type: str
     is_array: bool
     is_whole: bool
+
+    @property
+    def holds_integers(self) -> bool:
+        return self.is_array and "int" in self.number_type
 
     @property
     def short_name(self) -> str:
@@ -159,6 +165,8 @@ class Stretch:
             kind = event["kind"]
             if kind == "reset":
                 episode = Episode(self._worlds[event["world"]], event["seed"], line)
+                if latest and latest.restart is None:
+                    latest.restart = _label(event["state"])
                 self.seeded_resets += event["seed"] is not None
                 open_episodes[event["world"]] = _Open(episode, _label(event["state"]), _label(event["mask"]))
             elif kind == "step":

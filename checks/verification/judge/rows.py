@@ -16,27 +16,31 @@ _AGREEMENT = 0.9
 def histories(stretch: Stretch, tables: Sequence[Table]) -> Iterator[History]:
     """The ways to read these tables against the steps, likeliest first."""
     numbers = {table.number for table in tables}
-    writes = [write for number in numbers for write in stretch.writes[number]]
-    lines = {write.line for write in writes}
-    first = min(write.time for write in writes)
-    others = [write for number, group in stretch.writes.items() if number not in numbers for write in group]
-    is_alone = not any(write.table is not None and write.line in lines for write in others)
-
-    def is_own(write: Write) -> bool:
-        """A run of its line that changed nothing counts too, unless that line also serves another table."""
-        is_idle_run = write.table is None and write.line in lines and write.time > first
-        return write.table in numbers or (is_idle_run and is_alone)
-
-    episodes = [
-        e for e in stretch.episodes if any(is_own(write) for step in e.steps for write in step.writes)
-    ]
-    if not episodes:
-        return
     for default in defaults(tables[0], stretch):
+        episodes = _training_episodes(stretch, numbers, default)
+        if not episodes:
+            continue
         reading = _Reading(episodes, numbers, default)
         values = [Values(table, stretch.writes[table.number], reading.layout, default) for table in tables]
         visits = [linked(reading.visits(episode)) for episode in episodes]
         yield History(stretch, episodes[0].world, values, visits, reading.columns, reading.is_direct)
+
+
+def _moved_keys(write: Write, default: float) -> list[Label]:
+    """A dict that makes an entry as it is read has not learned anything."""
+    is_random_start = math.isnan(default)
+    return [key for key, old, new in write.changes if old is not None or not (new == default or is_random_start)]
+
+
+def _training_episodes(stretch: Stretch, tables: set[int], default: float) -> list[Episode]:
+    """Those in which the tables' own line ran, even to no effect, unless it also serves another table."""
+    updates = [write for number in tables for write in stretch.writes[number] if _moved_keys(write, default)]
+    times, lines = {write.time for write in updates}, {write.line for write in updates}
+    others = [write for number, group in stretch.writes.items() if number not in (None, *tables) for write in group]
+    if times and not any(write.line in lines for write in others):
+        first = min(times)
+        times |= {write.time for write in stretch.writes[None] if write.line in lines and write.time > first}
+    return [e for e in stretch.episodes if any(write.time in times for step in e.steps for write in step.writes)]
 
 
 class _Reading:
@@ -68,20 +72,17 @@ class _Reading:
         self.columns = self._columns(pairs)
 
     def _keys(self, write: Write) -> list[Label]:
-        if write.table not in self._tables:
-            return []
-        is_random_start = math.isnan(self._default)
-        return [
-            key
-            for key, old, new in write.changes
-            if old is not None or not (new == self._default or is_random_start)
-        ]
+        return _moved_keys(write, self._default) if write.table in self._tables else []
 
     def _immediate(self) -> list[tuple[Step, Label]]:
         """Each step with the first entry that moves after it."""
         pairs = []
         for step in (step for episode in self._episodes for step in episode.steps):
             keys = next(filter(None, map(self._keys, step.writes)), [])
+            # Traces move many entries, in any order. The step's own is the one that is spelt like it.
+            moved = {key for write in step.writes for key in self._keys(write)}
+            if len(moved) > 1 and step.state:
+                keys = [key for key in (step.state + step.action, step.state) if key in moved][:1] or keys
             if len(keys) == 1:
                 pairs.append((step, keys[0]))
         return pairs if self._is_usual(pairs) else []
