@@ -81,6 +81,8 @@ class NStep(LongRule):
     n: int = 1
     lag: int = 0
     """How many steps later than it could be, each update is made."""
+    is_backward: bool = False
+    """Whether an episode's last updates are made from last to first, from one reading of the next value."""
     runs: Callable[[Tape], list[list[Visit]]] = episodes
     updated_steps: Callable[[int, int], range] = updated_steps
     rewards: Callable[[list[Visit]], list[float]] = rewards
@@ -98,7 +100,8 @@ class NStep(LongRule):
             for tau in self.updated_steps(len(run), self.n):
                 due[min(tau + self.n - 1 + self.lag, len(run) - 1)].append(run[tau : tau + self.n])
             for t, visit in enumerate(run):
-                yield from self._after(visit, due[t], tape, counts, number)
+                windows = due[t][::-1] if self.is_backward else due[t]
+                yield from self._after(visit, windows, tape, counts, number)
 
     def _after(
         self, visit: Visit, windows: list[list[Visit]], tape: Tape, counts: Counter[Cell], number: Number
@@ -115,7 +118,8 @@ class NStep(LongRule):
                 waiting.pop(cell, None)
                 continue
             found = tape.row(last.next_row, time)
-            next_row = {a: written.get((last.next_row or (), a), value) for a, value in found.items()}
+            latest = {} if self.is_backward else written
+            next_row = {a: latest.get((last.next_row or (), a), value) for a, value in found.items()}
             gain = self.discounted_sum([number(reward) for reward in self.rewards(window)], gamma)
             readings = []
             for action, value in self.next_values(last, next_row):
@@ -212,9 +216,10 @@ def explain_n_step(tape: Tape, brief: Brief) -> Explanation | None:
 
 def _candidates(right: list[NStep]) -> Iterator[tuple[NStep, NStep]]:
     """Right rules, then one fault, then two. A hidden draw would excuse much, so it comes late."""
+    right = [replace(rule, is_backward=is_backward) for rule in right for is_backward in (False, True)]
     yield from ((rule, rule) for rule in right)
-    sarsas = [rule for rule in right[:6] if rule.next_value is backups.taken]
-    yield from ((rule, rule.departed(wrong)) for rule in right[:8] for wrong in FAULTS)
+    sarsas = [rule for rule in right[:12] if rule.next_value is backups.taken]
+    yield from ((rule, rule.departed(wrong)) for rule in right[:16] for wrong in FAULTS)
     for rule in sarsas:
         yield from ((rule, rule.departed(wrong)) for wrong in OF_ACTIONS)
         yield rule, rule.departed(stale_action).departed(_PREVIOUS_ACTION)
@@ -244,7 +249,8 @@ def _windows(tape: Tape) -> list[tuple[int, int]]:
 
 
 def _named_n(tape: Tape) -> list[int]:
-    named = [n for name, n in tape.scope.items() if re.fullmatch(r"(?i)_?n(_?steps?)?", leaf(name))]
+    own = {name: n for name, n in tape.scope.items() if "space" not in name}  # not Gym's `action_space.n`
+    named = [n for name, n in own.items() if re.fullmatch(r"(?i)_?n(_?steps?)?", leaf(name))]
     return [int(n) for n in dict.fromkeys(named) if 1 < n <= _LONGEST]
 
 
