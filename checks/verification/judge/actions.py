@@ -14,21 +14,21 @@ from checks.verification.judge.choices import (
     at_the_step,
     before_the_last_update,
     choices_of,
-    explores_uniformly,
-    reads_the_last_state,
-    when_the_episode_began,
     explorations,
     explores_less,
     explores_more,
+    explores_uniformly,
     is_blind,
     measured_rate,
     neglected_action,
+    reads_the_last_state,
     trend,
+    when_the_episode_began,
 )
 from checks.verification.judge.explanation import UPDATES, Explanation, spelt
 from checks.verification.judge.frequencies import is_off, is_too_few, is_too_many
 from checks.verification.judge.history import History
-from checks.verification.judge.recording import Label, leaf
+from checks.verification.judge.recording import Label, Line, leaf
 from checks.verification.judge.rules import best_actions
 from checks.verification.judge.values import Row
 from checks.verification.results import Finding, Place, finding
@@ -241,23 +241,39 @@ class _EpsilonGreedy:
         names = [name for name in names if all(scope.get(name, 0) <= 2 for scope in scopes)]
         outer = [name for name in names if "():" not in name] + list(self._declared)
         alphas = set(settings.named("alpha", scopes[-1]).values())
-        usual = {
-            name: Counter(self._series(name)).most_common(1)[0][0] for name in names + list(self._declared)
-        }
+        usual = {name: self._usual(name) for name in (*names, *self._declared)}
         lost = {0.0, *alphas} - {usual[name] for name in outer} if outer else set()
         return [name for name in reversed(names) if name in outer or usual[name] not in lost] + list(
             self._declared
         )
 
+    def _draws(self) -> list[Line]:
+        """The lines that compare a random number with something."""
+        lines = self._history.stretch.lines
+        return [line for line in lines if line.compares and line.names & {"random", "rand", "uniform"}]
+
     def _judge(self) -> None:
-        names = self._names()
+        names, scope = self._names(), self._choices[-1].visit.step.scope
+        alphas = settings.named("alpha", scope)
+        drawn_against = [
+            name
+            for name, number in scope.items()
+            if 0 < number <= 1 and any(leaf(name) in line.names for line in self._draws())
+            if explores_uniformly(self._choices, self._series(name))
+        ]
+        as_alpha = [name for name in drawn_against if self._usual(name) in alphas.values()]
         fitting = next((name for name in names if self._fits(self._series(name))), None)
-        if fitting:
-            self._accept(fitting)
+        if names and as_alpha and not any(explores_uniformly(self._choices, self._series(n)) for n in names):
+            self._add(OTHER_SETTING_AS_EPSILON, f"{leaf(as_alpha[0])} is given the value of alpha.", as_alpha[0])
+        elif fitting or (drawn_against and not names):
+            self._accept(fitting or drawn_against[0])
         elif names:
             self._diagnose(names[0])
         else:
             self._describe_own_way("it has no setting named epsilon.")
+
+    def _usual(self, name: str) -> float:
+        return Counter(self._series(name)).most_common(1)[0][0]
 
     def _accept(self, name: str) -> None:
         series, scope = self._series(name), self._choices[-1].visit.step.scope
@@ -364,9 +380,8 @@ class _EpsilonGreedy:
         counters = {
             counter for counter in counters if re.search(r"(?i)ep|^[tink]$|step|iter|count|time", counter)
         }
-        stretch = self._history.stretch
-        draws = [line for line in stretch.lines if line.compares and line.names & {"random", "rand", "uniform"}]
-        return any(line.names & counters for line in (*stretch.lines_reading(name), *draws))
+        lines = *self._history.stretch.lines_reading(name), *self._draws()
+        return any(line.names & counters for line in lines)
 
     def _describe_own_way(self, reason: str) -> None:
         choices = self._choices

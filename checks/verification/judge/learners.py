@@ -32,9 +32,9 @@ from checks.verification.results import Example, Finding, Judgement, finding, ju
 CHECKS = (LOOP, UPDATES, EPISODE_ENDS, ACTIONS)
 FAMILIES: tuple[Callable[[History, Brief], Explanation | None], ...] = (
     explain_monte_carlo,
+    explain_longer,
     explain_one_step,
     explain_offline,
-    explain_longer,
 )
 """Each says whether it applies, by returning None if it does not."""
 
@@ -157,9 +157,9 @@ def _candidates(stretch: Stretch, brief: Brief) -> list[list[Table]]:
 
 def _may_hold_values(stretch: Stretch, table: Table) -> bool:
     writes = [write for write in stretch.writes[table.number] if not write.is_continued]
-    changes = [change for write in writes[:300] for change in write.changes]
+    changes = [change for write in writes[-300:] for change in write.changes]
     is_count = all(new - (old or 0) in (0, 1) for _, old, new in changes)
-    is_log = all(old is None for _, old, _ in changes) and len(changes) > 50 and not _looks_like_values(table)
+    is_log = all(old is None for _, old, _ in changes) and not _looks_like_values(table)
     return len(writes) >= _FEWEST_WRITES and not (is_count or is_log)
 
 
@@ -292,16 +292,15 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
 
 def _pauses(stretch: Stretch, times: set[int]) -> Iterator[Finding]:
     """An episode in the midst of training that the same loop does not learn from has a step size of 0."""
-    lines = {e.steps[0].line for e in stretch.episodes if e.steps[0].time in times}
+    lines = {episode.steps[0].line for episode in stretch.episodes if episode.steps[0].time in times}
+    first, last = min(times), max(times)
     idle = [
-        e for e in stretch.episodes if e.steps[0].line in lines and min(times) < e.steps[0].time < max(times)
-    ]
-    idle = [
-        e
-        for e in idle
-        if len(e.steps) > 2
-        and not any(write.table is None for step in e.steps for write in step.writes)
-        and not all(s.has_real_reward for s in e.steps)
+        episode
+        for episode in stretch.episodes
+        if episode.steps[0].line in lines and first < episode.steps[0].time < last
+        if episode.steps[0].time not in times and len(episode.steps) > 2
+        if not any(step.has_real_reward for step in episode.steps[:-1])
+        if not any(change.old is not None for s in episode.steps for write in s.writes for change in write.changes)
     ]
     if idle:
         yield finding(settings.STEP_SIZE_SCHEDULE, f"It is 0 in {len(idle)} episodes.")

@@ -133,8 +133,9 @@ def misplaced_writes(history: History) -> Finding | None:
 
 def _shares_one_row(history: History) -> bool:
     several = [own for visit in history.visits if len(own := history.moves_after(visit)) > 1]
-    is_same = [len({(move.cell[1], move.new) for move in own}) == 1 for own in several]
-    return len(several) >= _FEWEST and sum(is_same) > 0.9 * len(several)
+    is_same = [len({(move.old, move.new) for move in own}) == 1 for own in several]
+    moving = sum(bool(history.moves_after(visit)) for visit in history.visits)
+    return len(several) >= max(_FEWEST, moving / 2) and sum(is_same) > 0.9 * len(several)
 
 
 def _is_at_neighbour(history: History) -> bool:

@@ -66,6 +66,8 @@ class _Reading:
         self.is_direct = self._directness(direct) > _AGREEMENT and not (
             is_learned and self._is_discrete(pairs)
         )
+        if pairs and same > _AGREEMENT * len(pairs):  # The entries that move are spelt like their steps.
+            direct, self.is_direct = self.layout, True
         self.layout = direct if self.is_direct else self.layout
         self._rows = {step.time: self.layout.split(key)[0] for step, key in pairs}
         self._known = _mapping([(step.state, self._rows[step.time]) for step, _ in pairs if step.state])

@@ -4,6 +4,7 @@ Each write then stands for a step. Its key gives the state and the action, and a
 write gives the next state. The reward is one of the numbers in scope, which the fit picks out.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
@@ -23,10 +24,19 @@ def histories_without_world(stretch: Stretch, tables: Sequence[Table]) -> Iterat
         for layout in layouts:
             values = [Values(table, stretch.writes[table.number], layout, default) for table in tables]
             moves = [found[0] for each in values for found in each.moves.values() if len(found) == 1]
+            moves = _of_rewriting_lines(moves)
             moves.sort(key=lambda move: move.write.time)
             if len(moves) >= _FEWEST_WRITES:
                 for next_state in _next_states(moves, values[0]):
                     yield _history(stretch, values, moves, next_state)
+
+
+def _of_rewriting_lines(moves: list[Move]) -> list[Move]:
+    """A line that writes each entry once is filling the table in."""
+    counts = Counter((move.write.line, move.write.table, move.cell) for move in moves)
+    rewriting = {line for (line, _, _), count in counts.items() if count > 1}
+    first = min((move.write.time for move in moves if move.write.line in rewriting), default=0)
+    return [move for move in moves if move.write.line in rewriting or move.write.time > first]
 
 
 def _next_states(moves: list[Move], values: Values) -> list[_NextState | None]:

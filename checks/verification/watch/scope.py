@@ -6,6 +6,7 @@ import re
 import sys
 import sysconfig
 from functools import lru_cache
+from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, Mapping
 
@@ -32,7 +33,8 @@ def is_watched(filename: str, module: str) -> bool:
     if is_users(filename):
         return filename != "<string>" or module != "builtins"
     is_standard = filename.startswith(("<", _STANDARD_LIBRARY)) and "-packages" not in filename
-    return not is_standard and module.partition(".")[0] not in _PLUMBING
+    is_host = Path(filename).parent.name == "tdcheck_host"  # Its main module is called __main__ too.
+    return not (is_standard or is_host) and module.partition(".")[0] not in _PLUMBING
 
 
 @lru_cache(maxsize=None)

@@ -49,6 +49,8 @@ class Stretch:
                 known = known or self._follow(name, container)
             if known:
                 known.last_seen, self._by_name[name] = self.now, known
+                if known.name not in scope.containers:  # It was first seen in the function that made it.
+                    known.name = name
 
     def _succeed(self, name: str, container: Any, scope: Scope) -> Tracked | None:
         earlier = self._by_name.get(name)
