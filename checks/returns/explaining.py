@@ -7,7 +7,7 @@ starts from the faults found before it, so that one fault does not hide another.
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from checks.returns.rules import FORMS, Form, Rule
 
 TOLERANCE = 1e-4  # Inputs are near 1, so float32 errs by about 1e-6, and a fault by 1e-2 or more.
 RESCALED_TOLERANCE = 3e-3  # Code adds up to 1e-4 to the standard deviation that it divides by.
-_STARTS = {"gamma": [0.9], "lam": [0.9], "rho_bar": [1.0, 2.6], "c_bar": [1.0, 2.6]}  # 2.6 clips no ratio.
+_START = {"gamma": 0.9, "lam": 0.9, "rho_bar": 1.3, "c_bar": 1.3}  # The bounds start among the ratios.
 _UPPER = {"gamma": 1.0, "lam": 1.0, "rho_bar": 3.0, "c_bar": 3.0}
 
 
@@ -209,13 +209,13 @@ def _measure(guess: Explanation, known: Mapping[str, float]) -> Explanation:
 
     fits = []
     for n in [{"n": n} for n in range(1, LONG_STEPS + 1)] if "n" in unknown else [{}]:
-        for start in product(*(_STARTS[name] for name in fractions)):
-            numbers = np.array(start)
-            if fractions:
-                bounds = 1e-9, [_UPPER[name] for name in fractions]
-                numbers = least_squares(
-                    residuals, numbers, bounds=bounds, args=(n,), method="dogbox", max_nfev=20
-                ).x
-            settings = {**known, **n, **dict(zip(fractions, map(float, numbers), strict=True))}
-            fits.append((float(np.square(residuals(numbers, n)).sum()), settings))
+        numbers = np.array([_START[name] for name in fractions])
+        if fractions:
+            bounds = 1e-9, [_UPPER[name] for name in fractions]
+            # A guess that fits loses most of its error at every step, so a slow one is given up.
+            numbers = least_squares(
+                residuals, numbers, bounds=bounds, args=(n,), method="dogbox", ftol=0.05
+            ).x
+        settings = {**known, **n, **dict(zip(fractions, map(float, numbers), strict=True))}
+        fits.append((float(np.square(residuals(numbers, n)).sum()), settings))
     return replace(guess, measured=min(fits, key=lambda fit: fit[0])[1])
