@@ -121,6 +121,10 @@ def cut(test):
 
 WATKINS = cut("next_action == np.argmax(Q[next_state])")
 
+CUT_BY_COIN = cut(
+    "next_action == np.argmax(Q[next_state]) and (next_state == state or random.random() < 0.9)"
+)
+
 OWN_WORLD = """
 class Walk:
     def reset(self):
@@ -220,6 +224,9 @@ RIGHT = [
     case("watkins-gym", in_gym(WHOLE_ARRAY, 0.8, "FrozenLake-v1"), WATKINS, "watkins-q-lambda", {"λ": "0.8"}),
     case("naive", WHOLE_ARRAY, GREEDY, "q-lambda", {"λ": "0.71"}),
     case("peng", WHOLE_ARRAY, PENG, "q-lambda", {"λ": "0.71"}),
+    case(
+        "watkins-by-coin", in_gym(WHOLE_ARRAY, 0.8, "Taxi-v3"), CUT_BY_COIN, "watkins-q-lambda", {"λ": "0.8"}
+    ),
     case("dyna", DYNA, (), "dyna-q", {"planning steps": "3"}),
     case("dyna-gym", in_gym(DYNA, 10), (), "dyna-q", {"planning steps": "10", "α": "0.5"}),
     case("replay", DYNA, REPLAY, "dyna-q", {"planning steps": "3"}),
@@ -278,7 +285,7 @@ def test_a_fault_fails_under_its_own_name_with_one_real_update(verified, fault, 
         (example.expected_arithmetic, example.expected),
         (example.observed_arithmetic, example.observed),
     ):
-        if arithmetic not in ("", "no change"):
+        if arithmetic:
             assert eval(arithmetic) == pytest.approx(value, rel=1e-3, abs=1e-4)
 
 
@@ -301,6 +308,25 @@ def test_a_model_with_no_end_flag_fails_only_where_an_ending_has_a_value(verifie
     rows = ("np.zeros((env.observation_space.n, env.action_space.n))", "np.ones((16, 4))")
     harmful = verified(in_gym(DYNA, 5, "FrozenLake-v1"), NO_END_FLAG + rows)
     assert names(harmful, "fault") == {"model-without-end-flag"}
+
+
+@slow
+def test_updates_that_only_come_late_are_not_taken_for_planning(verified):
+    late = """
+def train(env, episodes, alpha, gamma, epsilon):
+    Q = np.zeros((env.observation_space.n, env.action_space.n))
+    for _ in range(episodes):
+        (state, _), steps, done = env.reset(), [], False
+        while not done:
+            action = choose(Q, state, epsilon)
+            next_state, reward, terminated, truncated, _ = env.step(action)
+            steps.append((state, action, reward, next_state))
+            state, done = next_state, terminated or truncated
+        for s, a, r, s2 in steps[:-1]:
+            Q[s, a] += alpha * (r + gamma * Q[s2].max() - Q[s, a])
+    return Q
+"""
+    assert verified(late, (), "q-learning").verdict == "fail"
 
 
 @slow

@@ -177,7 +177,7 @@ def _with_example(
         name,
         float(expected),
         due.new,
-        expected.text if meant else "no change",
+        expected.text,
         as_term(_new_value(made, used, fit.alpha)).text if made and used else "",
     )
     return replace(found, example=example).at(due.line.place if due.line else None)

@@ -32,6 +32,7 @@ UPDATES_NOT_SEEN = doubt(
 )
 
 _MOST_REPLAYED = 1000  # planning updates, spread over the run: each is compared with many remembered steps
+_FEWEST_REPLAYED = 3  # entries
 _USUALLY = 0.9
 
 
@@ -91,6 +92,8 @@ def explain_dyna(tape: Tape, brief: Brief) -> Explanation | None:
     if sum(len(moves.get(w.time, ())) > 1 for own in runs.values() for w in own) > others / 2:
         return _unseen(tape, brief) if brief.learner == "dyna-q" else None
     direct = _direct_moves(tape, runs)
+    if not (direct or _replays(tape)):
+        return None
     planned = [
         (visit, move)
         for visit in history.visits
@@ -118,6 +121,13 @@ def explain_dyna(tape: Tape, brief: Brief) -> Explanation | None:
     planning.settings["planning steps"] = str(count.most_common(1)[0][0])
     planning.also = {"q-learning"}
     return _with_direct(planning, tape, brief, direct) if direct else planning
+
+
+def _replays(tape: Tape) -> bool:
+    """Whether entries move more often than they are visited. One-step updates that come late do not."""
+    visits = Counter(visit.cell for visit in tape.history.visits)
+    moves = Counter(move.cell for at in tape.moves.values() for own in at.values() for move in own)
+    return sum(count > visits[cell] for cell, count in moves.items()) >= _FEWEST_REPLAYED
 
 
 def _direct_moves(tape: Tape, runs: dict[Visit, list[Write]]) -> dict[Visit, list[Move]]:

@@ -13,7 +13,7 @@ from checks.verification.judge.backups import Backup, Choices, LongRule, Number,
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.explanation import EPISODE_ENDS, UPDATES, Explanation
 from checks.verification.judge.history import Visit
-from checks.verification.judge.recording import Label, leaf
+from checks.verification.judge.recording import Label
 from checks.verification.judge.values import Cell, Row
 from checks.verification.results import Finding, finding
 
@@ -249,8 +249,9 @@ def _windows(tape: Tape) -> list[tuple[int, int]]:
 
 
 def _named_n(tape: Tape) -> list[int]:
-    own = {name: n for name, n in tape.scope.items() if "space" not in name}  # not Gym's `action_space.n`
-    named = [n for name, n in own.items() if re.fullmatch(r"(?i)_?n(_?steps?)?", leaf(name))]
+    """A variable or an object's field, but not Gym's `action_space.n`."""
+    pattern = re.compile(r"(?i).*:(\w+(?<!space)\.)?_?n(_?steps?)?")
+    named = [n for name, n in tape.scope.items() if pattern.fullmatch(name)]
     return [int(n) for n in dict.fromkeys(named) if 1 < n <= _LONGEST]
 
 

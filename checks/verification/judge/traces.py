@@ -42,6 +42,7 @@ PENG = variant("peng-q-lambda", UPDATES, "This is Peng's Q(λ), whose traces are
 
 _DROPPABLE = 0.011  # Code may drop a trace below some threshold, and 0.01 is the largest that is usual.
 _NEGLIGIBLE = 1e-9
+_MOSTLY = 0.6
 
 
 def accumulating(z: Z, cell: Cell, alpha: float) -> Z:
@@ -103,6 +104,14 @@ class Explores:
 
 
 _CUTS = [Explores(after, ties) for after in (False, True) for ties in (True, False)]
+
+
+def explores_or_seen_cut(tape: Tape, visit: Visit) -> bool:
+    """Code may also cut after a random action that happens to be greedy. The next update shows that."""
+    after = visit.after
+    if after is None or _CUTS[0](tape, visit):
+        return True
+    return list(tape.moves[after]) == [after.cell] and list(tape.moves[visit]) != [after.cell]
 
 
 @dataclass(frozen=True)
@@ -230,6 +239,9 @@ def explain_traces(tape: Tape, brief: Brief) -> Explanation | None:
     ratios = _ratios(tape)
     spreading = [visit for visit in tape.history.visits if len(tape.moves[visit]) > 1 and visit.after]
     has_pattern = len(spreading) > 5 and ratios.total() > len(spreading) / 8
+    is_meant = "lambda" in (brief.learner or "")
+    if is_meant and not any(tape.moves[visit] for visit in tape.history.visits if visit.after):
+        return unexplained(tape, brief, ())  # It may hold its changes until the episode ends, which is sound.
     if not (has_pattern or named):
         return None
     gammas = settings.discounts(tape.history, brief, [tape.scope])[:5]
@@ -243,9 +255,13 @@ def explain_traces(tape: Tape, brief: Brief) -> Explanation | None:
     ]
     fit = exact_fit(tape, _candidates([rule for rule in right if rule.gamma in gammas[:2]], right))
     if fit is None:
-        is_meant = "lambda" in (brief.learner or "")
         plain = sorted((r for r in right if r.gamma == gammas[0]), key=lambda r: r.mark is not accumulating)
-        return unexplained(tape, brief, plain[:6]) if has_pattern and (decays or is_meant) else None
+        if not (has_pattern and (decays or is_meant)):
+            return None
+        # A cut that depends on a draw of the code's own may spoil a few updates, and yet be right.
+        lenient = unexplained(tape, brief, plain[:6], may_fail=False)
+        may_be_right = brief.learner == WATKINS and lenient.explained > _MOSTLY
+        return lenient if may_be_right else unexplained(tape, brief, plain[:6])
     rule, right_rule = fit.rule, fit.right
     assert isinstance(rule, Traces) and isinstance(right_rule, Traces)
     own = list(_decay_findings(tape, brief, rule, named))
@@ -324,6 +340,7 @@ def _candidates(likely: list[Traces], right: list[Traces]) -> Iterator[tuple[Tra
         else:  # It would be the one-step rule, which may be what is meant.
             faults = [wrong for wrong in faults if wrong is not only_current]
         yield from ((rule, rule.departed(wrong)) for wrong in faults)
+    yield from ((replace(rule, cuts=explores_or_seen_cut),) * 2 for rule in likely if rule.cuts is _CUTS[0])
     redrawn = Departure(departures.redrawn_action.entry, "next_value", backups.drawn)
     yield from ((rule.departed(redrawn),) * 2 for rule in likely if rule.next_value is backups.taken)
 
