@@ -8,7 +8,7 @@ from typing import Any
 
 from mdps.errors import InputError, require_count, require_fraction
 
-MAX_STATES, MAX_ACTIONS = 5000, 50
+MIN_STATES, MAX_STATES, MAX_ACTIONS = 5, 5000, 50
 TIMEOUT = 60.0
 
 
@@ -41,7 +41,7 @@ class Options:
                 f"timeout must be a number of seconds, above 0 and at most 86,400, not {timeout!r}"
             )
         if self.shape is not None:
-            require_count("states", self.shape[0], 5, MAX_STATES)
+            require_count("states", self.shape[0], MIN_STATES, MAX_STATES)
             require_count("actions", self.shape[1], 2, MAX_ACTIONS)
         for name, value in ("gamma", self.gamma), ("lambda", self.lambda_):
             if value is not None:

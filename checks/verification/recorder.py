@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,11 +41,13 @@ class Program:
     pickled: bytes | None = None
     owners: tuple[str, ...] = ()
     """The classes that a method in memory may be meant for."""
+    is_adapter: bool = False
+    """Known to take a `Setup`, whatever it calls it."""
 
     @classmethod
-    def of(cls, code: Code) -> "Program":
+    def of(cls, code: Code, *, is_adapter: bool = False) -> "Program":
         if callable(code):
-            return _in_memory(code)
+            return replace(_in_memory(code), is_adapter=is_adapter)
         if not isinstance(code, str | os.PathLike):
             raise InputError(
                 f"expected a file, 'FILE:NAME', a function or a class, not a {type(code).__name__}"
@@ -113,6 +115,7 @@ def record(program: Program, options: Options, facts: Mapping[str, Any]) -> dict
         "module": program.module,
         "name": program.name,
         "pickled": program.pickled,
+        "is_adapter": program.is_adapter,
         "alpha": options.schedule("alpha")[0],
         "epsilon": options.schedule("epsilon")[0],
         "lambda": options.lambda_,

@@ -129,6 +129,8 @@ def _overlap(stretch: Stretch, tables: Sequence[Table], reading: _Reading) -> bo
 def _candidates(stretch: Stretch, brief: Brief) -> list[list[Table]]:
     """The tables that may hold values, alone or as the two of Double Q, likeliest first."""
     moving = [table for table in stretch.tables.values() if _may_hold_values(stretch, table)]
+    if any(_goes_on_learning(stretch, table) for table in stretch.tables.values()):
+        moving = [table for table in moving if _looks_like_values(table)]  # not each episode's own traces
     if brief.table:
         wanted = {name.strip() for name in brief.table.split(",")}
         numbers = {part["table"] for part in stretch.returned if part["name"] in wanted}
@@ -153,6 +155,12 @@ def _candidates(stretch: Stretch, brief: Brief) -> list[list[Table]]:
         if len(alike) < _MOST_ALIKE:
             kept.append(group)
     return kept
+
+
+def _goes_on_learning(stretch: Stretch, table: Table) -> bool:
+    """Whether a learner of an earlier stretch is still at work in this one."""
+    writes = stretch.writes[table.number]
+    return _looks_like_values(table) and sum(write.is_continued for write in writes) >= _FEWEST_WRITES
 
 
 def _may_hold_values(stretch: Stretch, table: Table) -> bool:

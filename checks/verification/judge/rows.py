@@ -7,6 +7,7 @@ from typing import Any
 
 from checks.verification.judge.history import History, Visit, linked
 from checks.verification.judge.recording import Episode, Label, Step, Stretch, Table, Write
+from checks.verification.judge.traced_entries import traced_entries
 from checks.verification.judge.values import Layout, Values, defaults
 
 # A reading of the keys may be wrong on a few steps, where a write changed nothing and so was not seen.
@@ -49,7 +50,8 @@ class _Reading:
     def __init__(self, episodes: list[Episode], tables: set[int], default: float) -> None:
         self._tables, self._default = tables, default
         self._episodes = episodes
-        pairings = [self._immediate(), self._in_order(1), self._in_order(-1)]
+        at_once = traced_entries(episodes, self._keys) or self._immediate()
+        pairings = [at_once, self._in_order(1), self._in_order(-1)]
         widths = sorted({1, len(episodes[0].steps[0].action) or 1})
         layouts = [Layout(width, first) for first in (False, True) for width in widths] + [Layout(0)]
         direct = max(layouts, key=self._directness)
@@ -81,10 +83,6 @@ class _Reading:
         pairs = []
         for step in (step for episode in self._episodes for step in episode.steps):
             keys = next(filter(None, map(self._keys, step.writes)), [])
-            # Traces move many entries, in any order. The step's own is the one that is spelt like it.
-            moved = {key for write in step.writes for key in self._keys(write)}
-            if len(moved) > 1 and step.state:
-                keys = [key for key in (step.state + step.action, step.state) if key in moved][:1] or keys
             if len(keys) == 1:
                 pairs.append((step, keys[0]))
         return pairs if self._is_usual(pairs) else []

@@ -21,7 +21,7 @@ ALPHA, GAMMA, EPSILON, LAMBDA = 0.37, 0.83, 0.2, 0.71
 def train(subject: Subject, watcher: Watcher, request: Mapping[str, Any]) -> dict[str, str]:
     """Returns what was given to which of the code's names."""
     watcher.roots.clear()
-    if agents.is_adapter(subject.code):
+    if request["is_adapter"] or agents.is_adapter(subject.code):
         return _train_adapter(subject, watcher, request)
     binding = subject.bind(LEARNER_ROLES)
     settings = _settings(subject, request)
