@@ -93,10 +93,15 @@ class Explores:
     after_update: bool
     ties_are_greedy: bool
     tests_next: bool = True
+    may_be_sooner: bool = False
+    """Code may also cut after a random action that happens to be greedy. The next update shows that."""
 
     def __call__(self, tape: Tape, visit: Visit) -> bool:
         if visit.after is None:
             return False
+        alone = [visit.after.cell]
+        if self.may_be_sooner and list(tape.moves[visit.after]) == alone != list(tape.moves[visit]):
+            return True
         tested = visit.after if self.tests_next else visit
         row = tape.row(tested.row, (visit.after if self.after_update else visit).step.time)
         best = [action for action, value in row.items() if value == max(row.values())]
@@ -104,14 +109,6 @@ class Explores:
 
 
 _CUTS = [Explores(after, ties) for after in (False, True) for ties in (True, False)]
-
-
-def explores_or_seen_cut(tape: Tape, visit: Visit) -> bool:
-    """Code may also cut after a random action that happens to be greedy. The next update shows that."""
-    after = visit.after
-    if after is None or _CUTS[0](tape, visit):
-        return True
-    return list(tape.moves[after]) == [after.cell] and list(tape.moves[visit]) != [after.cell]
 
 
 @dataclass(frozen=True)
@@ -340,7 +337,10 @@ def _candidates(likely: list[Traces], right: list[Traces]) -> Iterator[tuple[Tra
         else:  # It would be the one-step rule, which may be what is meant.
             faults = [wrong for wrong in faults if wrong is not only_current]
         yield from ((rule, rule.departed(wrong)) for wrong in faults)
-    yield from ((replace(rule, cuts=explores_or_seen_cut),) * 2 for rule in likely if rule.cuts is _CUTS[0])
+    for rule in likely:
+        if isinstance(rule.cuts, Explores):
+            sooner = replace(rule, cuts=replace(rule.cuts, may_be_sooner=True))
+            yield sooner, sooner
     redrawn = Departure(departures.redrawn_action.entry, "next_value", backups.drawn)
     yield from ((rule.departed(redrawn),) * 2 for rule in likely if rule.next_value is backups.taken)
 
