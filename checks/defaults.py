@@ -21,7 +21,7 @@ SHORTEST_TIME_LIMIT = 100  # for a learner that must find its own way from the s
 AGENT_ALPHA, AGENT_ALPHA_WITHOUT_NOISE = 0.02, 0.5
 
 
-def with_restarts(experiment: Experiment) -> Experiment:
+def with_restarts(experiment: Experiment, *, may_truncate: bool) -> Experiment:
     """With short episodes from random starts, as far as that is left open. No fixed point depends on it."""
     mdp = experiment.mdp
     starts_anywhere = (mdp.start[mdp.reachable()] > 0).all()
@@ -30,7 +30,7 @@ def with_restarts(experiment: Experiment) -> Experiment:
     experiment = experiment.changed(random_starts=True)
     # Cutting episodes short would turn a long return into a short one, and a delay needs time to fill.
     needs_length = Tag.LONG_RETURNS in experiment.rule.tags or experiment.timing.cycle is not None
-    if experiment.given_time_limit is not None or needs_length:
+    if experiment.given_time_limit is not None or needs_length or not may_truncate:
         return experiment
     return experiment.changed(time_limit=min(RESTART_AFTER, mdp.time_limit or RESTART_AFTER))
 

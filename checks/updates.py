@@ -1,6 +1,6 @@
 """Are a learner's updates right? A run cannot tell a small mistake from noise, but the updates can."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from checks.drift import DriftTest
@@ -32,7 +32,19 @@ def check_updates(experiment: Experiment, limit: Limit, seed: int, risk: float) 
 
 
 def _replayed(experiment: Experiment, seed: int) -> Updates:
-    return Updates(Verdict.INCONCLUSIVE)
+    """An agent's table cannot be set, so it is watched on the probes of `tdcheck verify`."""
+    from checks.verification.experiments import replay_agent
+    from checks.verification.report import describe
+
+    if not isinstance(experiment.learner.agent, Hashable):
+        return Updates(Verdict.INCONCLUSIVE)
+    verdict, faults = replay_agent(experiment, seed)
+    if verdict is not Verdict.FAIL:
+        return Updates(verdict)
+    notes = tuple(
+        Note(fault.name, "\n  ".join(describe(fault)).removeprefix(f"{fault.name}: ")) for fault in faults
+    )
+    return Updates(verdict, f"Your agent's updates are not those of {experiment.rule.name}.", notes)
 
 
 def _tested_for_drift(experiment: Experiment, limit: Limit, seed: int, risk: float) -> Updates:

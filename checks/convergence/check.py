@@ -66,7 +66,7 @@ def converge(
     }
     given, blocked = experiment, obstacle(experiment)
     if not blocked:
-        experiment = with_defaults(with_restarts(experiment) if steps is None else experiment)
+        experiment = with_defaults(experiment)
     result = Convergence(
         verdict=Verdict.INCONCLUSIVE,
         summary="There is no exact limit to judge against.",
@@ -79,13 +79,17 @@ def converge(
     if isinstance(exact, Note):
         return _described(replace(result, notes=(exact,)), given, asked)
 
-    updates = check_updates(experiment, exact, seed, risk)
+    # How an agent treats a time limit counts against it only if the user's own settings have one.
+    with_own_time_limit = experiment.changed(time_limit=given.given_time_limit)
+    updates = check_updates(with_own_time_limit, exact, seed, risk)
     by_policy, checked = criterion == "policy", updates.verdict is Verdict.PASS
+    if steps is None and updates.verdict is not Verdict.FAIL:
+        may_truncate = checked or experiment.learner.agent is None
+        experiment = with_defaults(with_restarts(with_own_time_limit, may_truncate=may_truncate))
     goal = goal_of(experiment, exact, None if by_policy else tolerance, updates_checked=checked)
     policy_goal = PolicyGoal(experiment, tolerance) if by_policy else None
-    result = replace(
-        result, limit=exact.name, tolerance=(policy_goal or goal).tolerance, rivals=goal.rivals, goal=goal
-    )
+    result = replace(result, experiment=experiment, limit=exact.name, goal=goal, rivals=goal.rivals)
+    result = replace(result, tolerance=(policy_goal or goal).tolerance)
     if updates.verdict is Verdict.FAIL:
         notes = (*updates.notes, *fixed_rivals(experiment, goal.rivals, seed))
         result = replace(result, verdict=Verdict.FAIL, summary=updates.summary, notes=notes)

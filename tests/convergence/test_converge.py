@@ -127,7 +127,7 @@ class Averager(QLearner):
 
 
 @pytest.mark.slow
-def test_an_agent_fails_only_by_reaching_a_rival():
+def test_an_agent_with_another_learners_target_fails_by_reaching_its_fixed_point():
     right, wrong = (
         converge(Experiment(FORK, Learner("q-learning", agent=a), 0.9)) for a in (QLearner, Averager)
     )
@@ -141,7 +141,7 @@ class Sluggish(QLearner):
 
 
 @pytest.mark.slow
-def test_an_agent_that_is_only_passing_a_rival_on_its_way_is_not_accused():
+def test_an_agent_that_is_only_passing_a_rival_on_its_way_is_not_accused(no_replay):
     # One state, where action 1 pays 1. The table climbs to q* = (9, 10) past the values of acting at random.
     mdp = MDP.from_outcomes(0, [0, 1], 0, 1.0, [0.0, 1.0], states=1, actions=2)
     experiment = Experiment(mdp, Learner("q-learning", agent=Sluggish, alpha=0.5, epsilon=1), 0.9)
@@ -223,7 +223,7 @@ class Myopic(QLearner):
 
 
 @pytest.mark.slow
-def test_a_huge_penalty_does_not_loosen_the_tolerance():
+def test_a_huge_penalty_does_not_loosen_the_tolerance(no_replay):
     # As FORK, with a third action that is forbidden by its price.
     rewards, ends = [0, 0, -1e6, 0, 1, -1e6], [False, False, True, True, True, True]
     mdp = MDP.from_outcomes([0, 0, 0, 1, 1, 1], [0, 1, 2] * 2, 1, 1.0, rewards, ends, states=2, actions=3)

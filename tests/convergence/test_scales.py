@@ -16,12 +16,6 @@ BUDGET = 55 * 2000
 
 
 @pytest.fixture
-def no_replay(monkeypatch):
-    """Leaves an agent to the tolerance alone, as when its updates cannot be followed."""
-    monkeypatch.setattr(updates, "_replayed", lambda *_: updates.Updates(Verdict.INCONCLUSIVE))
-
-
-@pytest.fixture
 def penalty_map(tmp_path):
     (tmp_path / "map.txt").write_text("hole = -1e9\nS..\n.HG\n")
     return mdps.load(tmp_path / "map.txt")
