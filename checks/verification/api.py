@@ -102,7 +102,9 @@ def _watch(program: Program, learner: str | None, options: Options) -> tuple[dic
     steady = {
         name: first for name in ("alpha", "epsilon") for first, stays in [options.schedule(name)] if stays
     }
-    brief = Brief(learner, gamma=options.gamma, lambda_=options.lambda_, n=options.n, table=options.table, **steady)
+    brief = Brief(
+        learner, gamma=options.gamma, lambda_=options.lambda_, n=options.n, table=options.table, **steady
+    )
     facts = {**facts_about(learner, is_named=program.name is not None), "old_gym": options.old_gym or None}
     recording = record(program, options, {**facts, "tamper": True})
     judgements = judge(recording, brief)

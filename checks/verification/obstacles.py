@@ -54,7 +54,9 @@ def obstacle(subject: str, recording: Recording) -> str:
     missing = [problem for problem in own if problem["kind"] == "missing"]
     early = [problem for problem in own if not problem.get("after_learning")]
     cause = next(iter(in_training or [p for p in early if not p.get("while_loading")] or early), None)
-    if cause and cause["what"].startswith(("NameError", "unknown name")):  # It follows from an earlier failure.
+    if cause and cause["what"].startswith(
+        ("NameError", "unknown name")
+    ):  # It follows from an earlier failure.
         cause = next(iter(missing or own))
     writer = _last_writer(recording)
     if cause:

@@ -172,10 +172,15 @@ class _EpsilonGreedy:
     def _greediest_view(self) -> list[Choice]:
         """Right code may choose before its last update, by the episode's policy, or by one of two tables."""
         history = self._history
-        views = [(history.tables, moment) for moment in (at_the_step, before_the_last_update, when_the_episode_began)]
+        views = [
+            (history.tables, moment)
+            for moment in (at_the_step, before_the_last_update, when_the_episode_began)
+        ]
         views += [([table], at_the_step) for table in history.tables if len(history.tables) > 1]
         options = [list(choices_of(history, *view)) for view in views]
-        rates = [measured_rate(choices) if len(choices) >= len(options[0]) / 2 else 1.0 for choices in options]
+        rates = [
+            measured_rate(choices) if len(choices) >= len(options[0]) / 2 else 1.0 for choices in options
+        ]
         best = rates.index(min(rates))
         is_off_policy = self._explanation.learner in ("q-learning", "expected-sarsa", "double-q")
         if rates[best] < rates[0] - _CLEARLY_GREEDIER and best > 2:
@@ -264,7 +269,9 @@ class _EpsilonGreedy:
         as_alpha = [name for name in drawn_against if self._usual(name) in alphas.values()]
         fitting = next((name for name in names if self._fits(self._series(name))), None)
         if names and as_alpha and not any(explores_uniformly(self._choices, self._series(n)) for n in names):
-            self._add(OTHER_SETTING_AS_EPSILON, f"{leaf(as_alpha[0])} is given the value of alpha.", as_alpha[0])
+            self._add(
+                OTHER_SETTING_AS_EPSILON, f"{leaf(as_alpha[0])} is given the value of alpha.", as_alpha[0]
+            )
         elif fitting or (drawn_against and not names):
             self._accept(fitting or drawn_against[0])
         elif names:
@@ -422,5 +429,7 @@ class _EpsilonGreedy:
 def _mostly_follow(view: Sequence[Choice], other: Sequence[Choice]) -> bool:
     """Where two views of the table differ on an action, whether it is usually the best in the first."""
     was_best = {choice.visit: choice.is_best for choice in other}
-    differing = [choice.is_best for choice in view if was_best.get(choice.visit, choice.is_best) != choice.is_best]
+    differing = [
+        choice.is_best for choice in view if was_best.get(choice.visit, choice.is_best) != choice.is_best
+    ]
     return is_too_many(sum(differing), [0.5] * len(differing), 0.02)

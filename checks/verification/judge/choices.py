@@ -71,7 +71,9 @@ def _summed(tables: Sequence[Values], row: Label, time: int) -> Row:
     first, *others = (table.row(row, time) for table in tables)
     if not others:
         return first
-    return {action: value + sum(other.get(action, 0.0) for other in others) for action, value in first.items()}
+    return {
+        action: value + sum(other.get(action, 0.0) for other in others) for action, value in first.items()
+    }
 
 
 def explorations(choices: Sequence[Choice]) -> int:
@@ -93,7 +95,9 @@ def explores_more(choices: Sequence[Choice], epsilons: Sequence[float]) -> bool:
 def explores_less(choices: Sequence[Choice], epsilons: Sequence[float], *, knows_actions: bool) -> bool:
     """Where the world may forbid some actions, fewer of the draws can be others than the best."""
     share = 1.0 if knows_actions else 0.4
-    chances = [share * epsilon * choice.chance_of_other for choice, epsilon in zip(choices, epsilons, strict=True)]
+    chances = [
+        share * epsilon * choice.chance_of_other for choice, epsilon in zip(choices, epsilons, strict=True)
+    ]
     return is_too_few(sum(not choice.is_best for choice in choices), chances)
 
 
@@ -108,7 +112,10 @@ def trend(choices: Sequence[Choice]) -> int:
     rate = measured_rate(choices)
     for part in 40, 10, 3:
         early = choices[: len(choices) // part]
-        count, chances = sum(not c.is_best for c in early), [rate * choice.chance_of_other for choice in early]
+        count, chances = (
+            sum(not c.is_best for c in early),
+            [rate * choice.chance_of_other for choice in early],
+        )
         if is_off(count, chances, _NAMING_LEVEL):
             return -1 if count > sum(chances) else 1
     return 0
@@ -143,7 +150,9 @@ def reads_the_last_state(choices: Sequence[Choice], values: Values) -> bool:
     return _favours(choices, best_before, share=0.7)
 
 
-def _favours(choices: Sequence[Choice], favourites: Callable[[Choice], list[Label]], share: float = 0.0) -> bool:
+def _favours(
+    choices: Sequence[Choice], favourites: Callable[[Choice], list[Label]], share: float = 0.0
+) -> bool:
     """Among the actions that are not the best: whether these come more often than chance, and than `share`."""
     pairs = [(c, set(favourites(c)) & set(c.row) - set(c.best)) for c in choices if not c.is_best]
     pairs = [(choice, own) for choice, own in pairs if 0 < len(own) < len(choice.row) - len(choice.best)]

@@ -127,7 +127,9 @@ def _is_faulty(rule: Rule) -> bool:
     return any(departure.entry.kind is Kind.FAULT for departure in rule.departures)
 
 
-def best_fit(history: History, brief: Brief, updates: Sequence[Update], everything: Sequence[Update]) -> Fit | None:
+def best_fit(
+    history: History, brief: Brief, updates: Sequence[Update], everything: Sequence[Update]
+) -> Fit | None:
     """The first hypothesis that explains every ordinary update, or else the right rule that explains most."""
     sample = _telling_sample(updates)
     loose: Fit | None = None
@@ -158,9 +160,14 @@ def _hypotheses(
                 start = Hypothesis(rule, reward, gammas[0], history.precision, epsilon)
                 yield from ((stage, replace(start, gamma=gamma)) for gamma in gammas[: most.gammas])
                 if stage == 0 and reward is rewards[0]:
-                    yield from ((stage, replace(start, gamma=gamma)) for gamma in _solved_gammas(start, sample))
+                    yield from (
+                        (stage, replace(start, gamma=gamma)) for gamma in _solved_gammas(start, sample)
+                    )
         if stage == _LAST_STAGE - 1 and not history.world.is_probe:
-            right = [Hypothesis(rule, PAID, 1, history.precision, epsilons[0]) for rule in right_rules(history, brief)]
+            right = [
+                Hypothesis(rule, PAID, 1, history.precision, epsilons[0])
+                for rule in right_rules(history, brief)
+            ]
             alphas = [*settings.named("alpha", sample[0].scope).values(), *gammas]
             for start, gamma, alpha in product(right, gammas[:4], list(dict.fromkeys(alphas))[:5]):
                 for reward in _implied_rewards(replace(start, gamma=gamma), alpha, everything):

@@ -20,7 +20,7 @@ from checks.verification.judge.explanation import (
 )
 from checks.verification.judge.history import History
 from checks.verification.judge.longer import explain_longer
-from checks.verification.judge.loop import LOOP, check_loop, misplaced_writes
+from checks.verification.judge.loop import LOOP, check_loop, misplaced_writes, stopped_learning
 from checks.verification.judge.monte_carlo import explain_monte_carlo
 from checks.verification.judge.offline import explain_offline
 from checks.verification.judge.one_step import explain_one_step
@@ -53,6 +53,7 @@ DOUBLE_NEVER_SWAPS = fault(
 ROUNDED = variant("rounded", UPDATES, "The table that is returned is rounded.")
 
 _FEWEST_WRITES, _FEWEST_PROBE_STEPS = 4, 100
+_ADAPTERS_COPY = "table()"
 _MOST_ALIKE = 2  # tables written by the same line that are judged, as when one learner is run many times
 _VALUES = re.compile(
     r"(?i)_*([qv]|[qv][_\d].*|.*_[qv]\d?|[qv](table|val|func|mat|s|a|b).*|.*value.*|.*table.*|table\(\))"
@@ -92,7 +93,7 @@ def judge_stretch(stretch: Stretch, brief: Brief) -> list[Judgement]:
         is_spoken_for = any(
             kept.explanation.is_exact and _overlap(stretch, tables, kept) for kept in readings
         )
-        if is_spoken_for and not _looks_like_values(tables[0]):
+        if is_spoken_for and (tables[0].name == _ADAPTERS_COPY or not _looks_like_values(tables[0])):
             continue
         reading = _best_reading(stretch, tables, brief, is_extra=is_spoken_for)
         if reading is None or not (reading.explanation.is_exact or reading.history.has_world):
@@ -138,7 +139,7 @@ def _candidates(stretch: Stretch, brief: Brief) -> list[list[Table]]:
     moving.sort(
         key=lambda table: (
             not _looks_like_values(table),
-            table.name == "table()",
+            table.name == _ADAPTERS_COPY,
             -len(stretch.writes[table.number]),
         )
     )
@@ -263,9 +264,12 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
     if history.has_world:
         findings += check_loop(stretch, episodes)
         findings += _pauses(stretch, times)
+        if stopped := stopped_learning(stretch, episodes):
+            findings = [stopped, *(found for found in findings if found.check != UPDATES or explanation.is_exact)]
     else:
         not_checked[LOOP] = "the world is written into the loop, so its steps cannot be seen."
-    if history.world.is_probe and len(history.visits) < _FEWEST_PROBE_STEPS and not explanation.faults:
+    has_fault = any(found.kind is Kind.FAULT for found in findings)
+    if history.world.is_probe and len(history.visits) < _FEWEST_PROBE_STEPS and not has_fault:
         findings = [finding(TOO_FEW_STEPS, f"It took {len(history.visits)}.")]
     is_readable = UPDATES not in not_checked and (explanation.is_exact or history.world.is_probe)
     actions = (
@@ -283,7 +287,7 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
             [finding(DOUBLE_NEVER_SWAPS), *(f for f in findings if f.check != UPDATES)],
         )
     evidence = f"{explanation.replayed:,} updates of {history.values.table.short_name} were replayed exactly"
-    where = "on tdcheck's probe" if history.world.is_probe else f"in {history.world.name}"
+    where = f"with {stretch.given.get('name')} on tdcheck's probe" if history.world.is_probe else f"in {history.world.name}"
     return judgement(
         learner,
         CHECKS,
@@ -308,7 +312,9 @@ def _pauses(stretch: Stretch, times: set[int]) -> Iterator[Finding]:
         if episode.steps[0].line in lines and first < episode.steps[0].time < last
         if episode.steps[0].time not in times and len(episode.steps) > 2
         if not any(step.has_real_reward for step in episode.steps[:-1])
-        if not any(change.old is not None for s in episode.steps for write in s.writes for change in write.changes)
+        if not any(
+            change.old is not None for s in episode.steps for write in s.writes for change in write.changes
+        )
     ]
     if idle:
         yield finding(settings.STEP_SIZE_SCHEDULE, f"It is 0 in {len(idle)} episodes.")

@@ -34,6 +34,12 @@ WRONG_ENTRY = fault(
     "The update is written to another entry than that of the step's state and action.",
     "Update q[state, action], for the state that the action was taken in, before you advance either.",
 )
+LEARNING_STOPS = fault(
+    "learning-stops",
+    UPDATES,
+    "The table stops learning after its first few updates.",
+    "Use every episode. For first visits, look only at this episode's earlier steps: states[:t].",
+)
 TIME_LIMIT_IGNORED = assumption(
     "time-limit-ignored",
     LOOP,
@@ -95,6 +101,24 @@ def _seeding(stretch: Stretch, episodes: list[Episode]) -> Iterator[Finding]:
             )
     elif stretch.seeded_resets == 1:
         yield finding(SEEDS_ONCE)
+
+
+def stopped_learning(stretch: Stretch, learned_from: list[Episode]) -> Finding | None:
+    """The loop over episodes went on and on, with rewards that no table could already have known."""
+    first, last = learned_from[0].steps[0], learned_from[-1].steps[-1]
+    if not (first.outer_loop or learned_from[0].world.is_probe):
+        return None
+    later = [
+        episode
+        for episode in stretch.episodes
+        if (episode.steps[0].line, episode.steps[0].outer_loop) == (first.line, first.outer_loop)
+        if episode.steps[0].time > last.time and not all(step.has_real_reward for step in episode.steps)
+    ]
+    writers = {write.line for episode in learned_from for step in episode.steps for write in step.writes}
+    serves_another = any(w.table and w.line in writers and w.changes[0].old for e in later for w in e.steps[-1].writes)
+    if len(later) < 3 * max(_FEWEST, len(learned_from)) or serves_another:
+        return None
+    return finding(LEARNING_STOPS, f"It learned from {len(learned_from)} early episodes, and from none of the next {len(later)}.")
 
 
 def misplaced_writes(history: History) -> Finding | None:

@@ -19,17 +19,12 @@ from checks.verification.judge.explanation import (
     table_findings,
 )
 from checks.verification.judge.history import History
+from checks.verification.judge.loop import LEARNING_STOPS
 from checks.verification.judge.playouts import Playout, Replay, Shift, playouts
 from checks.verification.judge.returns import MonteCarlo
 from checks.verification.judge.step_sizes import Average, Constant, Observed, StepSize, fit_step_size
 from checks.verification.results import Finding, finding
 
-LEARNING_STOPS = fault(
-    "learning-stops",
-    UPDATES,
-    "An entry stops learning after its first few updates.",
-    "Use every episode. For first visits, clear the set of states seen at each one.",
-)
 WRONG_VISITS = fault(
     "wrong-visits",
     UPDATES,
@@ -213,7 +208,9 @@ def _explain_misfits(
     scope = next(playout.scope for playout in everything if playout.scope)
     explanation.explained = nearest.explained if nearest else 0.0
     explanation.not_checked[EPISODE_ENDS] = "the other updates must be explained first."
-    where_moved = _fit_where_moved(replace(start, gamma=nearest.replay.gamma) if nearest else start, everything)
+    where_moved = _fit_where_moved(
+        replace(start, gamma=nearest.replay.gamma) if nearest else start, everything
+    )
     named = [Constant(number) for number in settings.meant("alpha", history, brief, scope).values()]
     entry: Entry = UNKNOWN_UPDATE
     alpha: StepSize = nearest.alpha if nearest and nearest.explained > 0.5 else next(iter(named), Average())

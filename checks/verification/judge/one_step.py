@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from checks.verification.catalog import Kind, fault, variant
 from checks.verification.judge import departures, examples, rules, settings
@@ -13,6 +14,7 @@ from checks.verification.judge.explanation import (
     EPISODE_ENDS,
     INDISTINGUISHABLE,
     REWARD_RESHAPED,
+    UNKNOWN_UPDATE,
     UPDATES,
     Explanation,
     table_findings,
@@ -29,21 +31,26 @@ from checks.verification.results import Finding, finding
 
 WRONG_MASK_IN_TARGET = fault(
     "wrong-mask-in-target",
+    UNKNOWN_UPDATE,
     UPDATES,
     "The code heeds the action mask, but its target is not the best allowed value.",
     "Take the max of q[next_state] over the actions that the next state's mask allows.",
 )
 BLENDED_UPDATE = variant("blended-update", UPDATES, "The update is written (1 - alpha) q + alpha target.")
 
+_MOST_RESETS = 5
 _FEWEST_TELLING = 5  # updates in which the next value clearly mattered
 Pairing = Callable[[History, list[Visit], Values], list[list[Move]]]
 """For each step of an episode, the moves of a table that were made for it."""
 
 
 def at_once(history: History, episode: list[Visit], values: Values) -> list[list[Move]]:
-    return [
-        [move for move in history.moves_after(visit, values) if move.cell == visit.cell] for visit in episode
-    ]
+    """A statement that sets a whole row is no part of the update, if another writes the entry alone."""
+    paired = []
+    for visit in episode:
+        own = [move for move in history.moves_after(visit, values) if move.cell == visit.cell]
+        paired.append([move for move in own if len(values.moves[move.write.time]) == 1] or own)
+    return paired
 
 
 def in_order(history: History, episode: list[Visit], values: Values, direction: int = 1) -> list[list[Move]]:
@@ -65,6 +72,7 @@ def explain_one_step(history: History, brief: Brief, pairing: Pairing | None = N
 
     A learner that also makes other updates gives the `pairing` that picks out each step's own.
     """
+    is_all_there_is = pairing is None
     pairing = pairing or _pairing(history)
     if pairing is None:
         return None
@@ -73,7 +81,26 @@ def explain_one_step(history: History, brief: Brief, pairing: Pairing | None = N
     for values in history.tables:
         values.heeds_mask = heeds_mask
         parts.append(_explain_table(history, brief, list(updates_of(history, values, pairing))))
-    return _merged(parts)
+    explanation = _merged(parts)
+    if is_all_there_is and explanation.is_right and (stray := _stray_move(history, pairing)):
+        name, line = history.values.name(stray.cell), stray.write.line
+        evidence = f"Besides its updates, it changes other entries: {name} went from {stray.old:.6g} to {stray.new:.6g}."
+        explanation.findings.append(finding(UNKNOWN_UPDATE, evidence, place=line.place if line else None))
+    return explanation
+
+
+def _stray_move(history: History, pairing: Pairing) -> Move | None:
+    """A change that is no step's update. Code may set the last state's row, and reset its table a few times."""
+    strays = {}
+    for values, episode in product(history.tables, history.episodes):
+        own = {(move.write.time, move.cell) for moves in pairing(history, episode, values) for move in moves}
+        for visit in episode:
+            for move in history.moves_after(visit, values):
+                is_live = move.cell[0] in history.live_rows and visit.cell is not None
+                is_last_row = visit.after is None and visit.next_row in (move.cell[0], None)
+                if is_live and not is_last_row and (move.write.time, move.cell) not in own and move.old == move.old:
+                    strays[move.write.time] = move
+    return next(iter(strays.values())) if len(strays) > _MOST_RESETS else None
 
 
 def _pairing(history: History) -> Pairing | None:
@@ -167,7 +194,9 @@ def _explain_table(history: History, brief: Brief, updates: list[Update]) -> Exp
         return explanation
     # Code may rely on its world's rewards, as when only the last is ever paid. Ours then prove nothing.
     on_real = _explain_updates(history, brief, [u for u in updates if u.visit.step.has_real_reward])
-    if on_real.is_exact and not any(f.check == UPDATES and f.kind in (Kind.FAULT, Kind.DOUBT) for f in on_real.findings):
+    if on_real.is_exact and not any(
+        f.check == UPDATES and f.kind in (Kind.FAULT, Kind.DOUBT) for f in on_real.findings
+    ):
         on_real.findings.append(
             finding(REWARD_RESHAPED, "It is right for this world's rewards, but not for others.")
         )
@@ -181,7 +210,10 @@ def _explain_updates(history: History, brief: Brief, updates: list[Update]) -> E
         ordinary = [update for update in updates if update.next_row is not None]
     is_last = set(updates) - set(ordinary)
     lasts = [update for update in updates if update in is_last and update.visit.step.ending]
-    if history.values.table.holds_integers and (cut_off := explain_misfits(history, brief, updates, ordinary, None)).is_exact:
+    if (
+        history.values.table.holds_integers
+        and (cut_off := explain_misfits(history, brief, updates, ordinary, None)).is_exact
+    ):
         return cut_off
     fit = best_fit(history, brief, ordinary, updates) if ordinary else None
     if fit is None or fit.misfits:

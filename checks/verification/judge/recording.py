@@ -91,6 +91,8 @@ class Step:
     mask: Label | None = None
     next_mask: Label | None = None
     ending: Ending | None = None
+    outer_loop: int = 0
+    """The run of the loop over episodes that it is in, where that is known."""
     restart: Label | None = None
     """The observation of the first reset after it."""
     writes: list[Write] = field(default_factory=list)
@@ -275,6 +277,7 @@ def _step(time: int, event: Mapping[str, Any], line: Line | None, scope: Scope) 
         has_real_reward="reward" not in event["tampered"],
         is_forced=event["tampered"].get("ending") == "forced",
         is_borrowed=event["tampered"].get("ending") == "borrowed",
+        outer_loop=event["outer_loop"],
         next_mask=_label(event["mask"]),
     )
 

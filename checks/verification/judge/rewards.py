@@ -120,8 +120,12 @@ def by_transition(implied: Mapping[Update, float], precision: float) -> Iterator
         else:
             if repeats >= _FEWEST_REPEATS and any(abs(part) > precision for part in own.values()):
                 entry = None if next(iter(implied)).visit.step.reward is None else REWARD_RESHAPED
-                yield Source(partial(_own_reward, own, key, with_paid), "It has its own for each transition.", entry)
+                yield Source(
+                    partial(_own_reward, own, key, with_paid), "It has its own for each transition.", entry
+                )
 
 
-def _own_reward(own: Mapping[object, float], key: Callable[[Update], object], with_paid: bool, update: Update) -> float:
+def _own_reward(
+    own: Mapping[object, float], key: Callable[[Update], object], with_paid: bool, update: Update
+) -> float:
     return own.get(key(update), math.nan) + (_paid(update) if with_paid else 0.0)

@@ -30,18 +30,24 @@ def histories(stretch: Stretch, tables: Sequence[Table]) -> Iterator[History]:
 def _moved_keys(write: Write, default: float) -> list[Label]:
     """A dict that makes an entry as it is read has not learned anything."""
     is_random_start = math.isnan(default)
-    return [key for key, old, new in write.changes if old is not None or not (new == default or is_random_start)]
+    return [
+        key for key, old, new in write.changes if old is not None or not (new == default or is_random_start)
+    ]
 
 
 def _training_episodes(stretch: Stretch, tables: set[int], default: float) -> list[Episode]:
     """Those in which the tables' own line ran, even to no effect, unless it also serves another table."""
     updates = [write for number in tables for write in stretch.writes[number] if _moved_keys(write, default)]
     times, lines = {write.time for write in updates}, {write.line for write in updates}
-    others = [write for number, group in stretch.writes.items() if number not in (None, *tables) for write in group]
+    others = [
+        write for number, group in stretch.writes.items() if number not in (None, *tables) for write in group
+    ]
     if times and not any(write.line in lines for write in others):
         first = min(times)
         times |= {write.time for write in stretch.writes[None] if write.line in lines and write.time > first}
-    return [e for e in stretch.episodes if any(write.time in times for step in e.steps for write in step.writes)]
+    return [
+        e for e in stretch.episodes if any(write.time in times for step in e.steps for write in step.writes)
+    ]
 
 
 class _Reading:

@@ -101,7 +101,9 @@ class Session:
         frame = users_frame(frames)
         where = frame and place(frame.filename, frame.lineno or 0)
         self.problems.append({"what": what, "kind": kind, "place": where, "in_training": False})
-        self.problems[-1]["after_learning"] = self.watcher.has_seen_learning or self.watcher.budget.has_learner
+        self.problems[-1]["after_learning"] = (
+            self.watcher.has_seen_learning or self.watcher.budget.has_learner
+        )
         return self.problems[-1]
 
     def _keep_time(self) -> None:

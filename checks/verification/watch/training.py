@@ -27,7 +27,7 @@ def train(subject: Subject, watcher: Watcher, request: Mapping[str, Any]) -> dic
     settings = _settings(subject, request)
     given = {role: settings[role] for role in binding.roles.values() if isinstance(settings[role], float)}
     policies = {role: settings[role].tolist() for role in ("policy", "behavior") if role in binding}
-    watcher.note("given", settings=given, **policies)
+    watcher.note("given", name=subject.name, settings=given, **policies)
     if inspect.isclass(subject.code):
         return {**binding.shown(), **_train_class(subject, watcher, settings)}
     result = subject.call(settings)
@@ -96,7 +96,7 @@ def _train_adapter(subject: Subject, watcher: Watcher, request: Mapping[str, Any
         parameters=parameters,
     )
     given = {name: settings[name] for name in ("alpha", "gamma") + (() if policies else ("epsilon",))}
-    watcher.note("given", settings=given, **{role: settings[role].tolist() for role in policies})
+    watcher.note("given", name=subject.name, settings=given, **{role: settings[role].tolist() for role in policies})
     old_gym.interface.chosen = False
     ahead, gamma = request["chooses_ahead"], settings["gamma"]
     agents.drive(

@@ -131,7 +131,8 @@ class Watcher:
         stretch.tick()
         loop, is_new_loop = self._loop()
         ends = bool(fields["terminated"] or fields["truncated"])
-        stretch.add("step", line_in(frame), self._numbers, world=self._world(world), loop=loop, **fields)
+        fields.update(world=self._world(world), loop=loop, outer_loop=[0, 0, *cushions.open_loops][-2])
+        stretch.add("step", line_in(frame), self._numbers, **fields)
         self.budget.note_step(ends=ends or (is_new_loop and not world["has_flags"]))
         self.is_mid_episode, self.last_progress = True, time.process_time()
 
