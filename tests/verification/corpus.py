@@ -92,6 +92,24 @@ for episode in range(episodes):
         weight *= RATIO
         q[state] += alpha * (weight * gain - q[state])
 """
+MC_CONTROL = """
+for episode in range(episodes):
+    state, _ = env.reset()
+    steps = []
+    while True:
+        action = choose(state)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        steps.append((state, action, reward))
+        if terminated or truncated:
+            break
+        state = next_state
+    gain = 0.0
+    for t in reversed(range(len(steps))):
+        state, action, reward = steps[t]
+        gain = reward + gamma * gain
+        if (state, action) not in [step[:2] for step in steps[:t]]:
+            CELL(state, action) += alpha * (gain - CELL(state, action))
+"""
 MAX, TAKEN = "max(ROW(next_state))", "CELL(next_state, next_action)"
 MEAN = f"(1 - epsilon) * {MAX} + epsilon / N_ACTIONS * sum(ROW(next_state))"
 RHO = "policy[next_state][next_action] / behavior[next_state][next_action]"
@@ -111,6 +129,7 @@ TEXTS = {
     "off-policy-sampled": BEHAVE + ONE_STEP.replace("AHEAD", "CELL(next_state, DRAW(policy[next_state]))"),
     "off-policy-td0": BEHAVE + TWO_STEP.replace("AHEAD", f"{RHO} * {TAKEN}"),
     "mc": FOLLOW + re.sub(r" +weight \*?= .*\n|weight \* ", "", MONTE_CARLO),
+    "mc-control": CHOOSE + MC_CONTROL,
     "off-policy-mc": BEHAVE + MONTE_CARLO.replace("RATIO", MC_RHO),
 }
 
@@ -133,7 +152,7 @@ def case(name, learner, *texts, styles=()):
 
 ARRAYS = ("array", "script")
 CALLED = ("array", "rows", "pairs", "class")  # a global that the code never reads is not bound
-Q, S, E, D = "q-learning", "sarsa", "expected-sarsa", "double-q"
+Q, S, E, D, MC = "q-learning", "sarsa", "expected-sarsa", "double-q", "mc-control"
 OPTIMISTIC = ("START", "2.5")
 UNMASKED = (TARGET, "target = reward + gamma * ahead")
 BLENDED = "CELL(state, action) = (1 - alpha) * CELL(state, action) + alpha * target"
@@ -406,9 +425,56 @@ FAULTS = [
     case("wrong-limit", "off-policy-td0", "reward + gamma * ahead", "reward * gamma * ahead"),
     case("wrong-limit", "off-policy-mc", "= steps[t]", "= steps[0]"),
     case("wrong-limit", Q, "gamma * ahead", "0.3 * gamma * ahead", *MIXED),
+    case("first-visit-by-state", MC, "(state, action) not in [step[:2]", "state not in [step[0]"),
+    case("learning-stops", MC, "steps[:t]", "steps[:episode]"),
+    case("wrong-visits", MC, "steps[:t]", "steps[: t // 2]"),
+    case(
+        "whole-episode-return",
+        MC,
+        "reward + gamma * gain",
+        "sum(gamma**k * s[2] for k, s in enumerate(steps))",
+    ),
+    case(
+        "reward-off-by-one",
+        MC,
+        "        gain = reward + gamma * gain\n",
+        "",
+        "(gain - CELL(state, action))\n",
+        "(gain - CELL(state, action))\n        gain = reward + gamma * gain\n",
+    ),
+    case("max-of-whole-table", Q, MAX, "np.max(q)", styles=ARRAYS),
+    case("max-of-best-now", Q, MAX, "CELL(next_state, ARGMAX(ROW(state)))", styles=ARRAYS),
+    case("next-value-subtracted", Q, "reward + gamma", "reward - gamma"),
+    case("error-reversed", S, "+= alpha", "-= alpha", styles=("array",)),
+    case("weights-do-not-sum-to-one", E, "* sum(ROW(next_state))", f"* (sum(ROW(next_state)) - {MAX})"),
+    case("updates-skipped", Q, UPDATE, f"if next_state != state:\n            {UPDATE}"),
+    case(
+        "total-as-reward",
+        Q,
+        "    while True:",
+        "    total_reward = 0\n    while True:",
+        "        ahead =",
+        "        total_reward += reward\n        ahead =",
+        "reward if terminated else reward",
+        "total_reward if terminated else total_reward",
+    ),
+    case("double-one-table", D, "q = other", "q = q1", styles=("array", "pairs")),
+    case("reward-left-out", Q, "reward + gamma * ahead", "gamma * ahead"),
 ]
 
 VARIANTS = [
+    case(
+        "reward-reshaped",
+        Q,
+        "        ahead =",
+        "        reward = -1 if terminated and reward == 0 else reward\n        ahead =",
+    ),
+    case(
+        "reward-reshaped",
+        S,
+        "        ahead =",
+        "        reward = max(-1, min(1, reward)) / 2\n        ahead =",
+    ),
     case("", "td0-v", *OFFLINE, styles=ARRAYS),
     case("", Q, *MASKED, MAX, "max(np.compress(info['action_mask'], ROW(next_state)))"),
     case("exploring-starts", S, "    action = choose(state)", "    action = EXPLORE"),
@@ -616,7 +682,13 @@ def source(case, style):
 def _styled(case, body, style):
     words, names = STYLES[style]
     policies = ["policy", "behavior"] if case.learner.startswith("off") else ["policy"]
-    settings = ["env", "episodes", "alpha", "gamma", *(["epsilon"] if case.learner in (Q, S, E, D) else policies)]
+    settings = [
+        "env",
+        "episodes",
+        "alpha",
+        "gamma",
+        *(["epsilon"] if case.learner in (Q, S, E, D, MC) else policies),
+    ]
     settings += sorted(set(re.findall(r"\bmin_\w+", body)))
     if style == "class":
         unpack = f"{', '.join(settings)} = self.settings\n"

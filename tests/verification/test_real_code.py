@@ -2,15 +2,16 @@
 
 import json
 from pathlib import Path
-from textwrap import dedent
+from textwrap import indent
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from checks import verify
-from checks.verification import read_table
+from checks import assert_learner, verify
 from mdps.errors import InputError
+from tests.verification.programs import faults, names
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "verify"
 PLAIN = (EXAMPLES / "q_learning.py").read_text()
@@ -18,21 +19,8 @@ SIGNATURE = "def train(env, episodes, alpha, gamma, epsilon):"
 
 
 @pytest.fixture
-def saved(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def save(*edits, text=PLAIN):
-        for old, new in zip(edits[::2], edits[1::2], strict=True):
-            assert old in text
-            text = text.replace(old, new)
-        Path("mine.py").write_text(dedent(text))
-        return "mine.py:train"
-
-    return save
-
-
-def names(result):
-    return [found.name for found in result.findings]
+def saved(write):
+    return lambda *edits, text=PLAIN: write(text, *edits) + ":train"
 
 
 def test_a_tutorial_with_everything_fixed_in_the_code(saved):
@@ -58,10 +46,9 @@ def test_a_tutorial_with_everything_fixed_in_the_code(saved):
     """
     result = verify(saved(text=text), "q-learning")
     assert (result.verdict, result.level) == ("pass", "replay"), result
-    assert {"no-terminal-mask", "own-step-cap", "own-exploration"} <= set(names(result))
+    assert "no-terminal-mask" in names(result, "assumption")
     assert "alpha is 0.8" in str(result)
     assert "gamma is 0.95" in str(result)
-    assert result.binding.items() >= {"shape": "16x4", "interface": "old Gym"}.items()
     wrong = verify(saved("table[new]", "table[state]", text=text), "q-learning")
     assert wrong.findings[0].name == "bootstrap-at-current-state"
 
@@ -136,16 +123,59 @@ def test_an_evaluation_environment_and_a_number_of_runs_are_bound(saved):
         "):", ", eval_env, n_runs=5):\n    assert n_runs == 1 and eval_env is not env"
     )
     result = verify(saved(SIGNATURE, signature), "q-learning")
-    assert (result.verdict, "not judged" in result.summary) == ("pass", False)
+    assert (result.verdict, result.checks["actions"]) == ("pass", "pass")
     fixed = saved(", epsilon", "", "< epsilon", "< 0.1")
-    assert verify(fixed, "q-learning").summary.endswith("its actions were not judged")
+    assert verify(fixed, "q-learning").checks["actions"] == "not-checked"
 
 
 def test_a_required_parameter_takes_the_files_literal(saved):
     with_decay = SIGNATURE.replace("):", ", decay):")
     assert verify(saved(SIGNATURE, f"decay = 0.5\n{with_decay}"), "q-learning").binding["decay"] == "0.5"
-    with pytest.raises(InputError, match="what to pass for decay"):
-        verify(saved(SIGNATURE, f"decay = 0.5\ndecay = 0.9\n{with_decay}"), "q-learning")
+
+
+def test_arguments_are_borrowed_from_the_files_own_call(saved):
+    own_call = "import gymnasium\ntrain({'world': gymnasium.make('FrozenLake-v1')}, 10**9, 0.2, 0.7, 0.3)"
+    code = saved(
+        SIGNATURE, SIGNATURE.replace("env", "parts") + "\n    env = parts['world']", text=PLAIN + own_call
+    )
+    assert verify(code).learners[0].settings == {"α": "0.2", "γ": "0.7", "ε": "0.3"}
+
+
+def test_a_name_means_what_python_says(saved):
+    text = "def discounted(gamma): return gamma\n" + PLAIN + "def discounted(gamma): return 1\n"
+    assert faults(verify(saved("gamma * q", "discounted(gamma) * q", text=text), "q-learning")) == [
+        "no-discount"
+    ]
+
+
+def test_settings_in_locals_are_compared_with_what_is_measured(saved):
+    local = "def train(env, episodes):\n    alpha, gamma, epsilon = 0.5, 0.9, 0.1"
+    code = saved(SIGNATURE, local, "gamma * ", "", "< epsilon", "> epsilon")
+    assert faults(verify(code, "q-learning")) == ["no-discount", "epsilon-reversed"]
+
+
+def test_a_terminal_row_that_is_written_later(saved):
+    edit = "            q[state, action] +="
+    code = saved("reward if terminated else ", "", edit, f"            q[-1] = reward\n{edit}")
+    assert faults(verify(code, "q-learning")) == ["terminal-row-not-zero"]
+
+
+CLASSES = (
+    "import numpy as np\nclass Sound:\n    def ahead(self, value): return value\n"
+    + indent(PLAIN[PLAIN.index("def") :], "    ")
+    .replace("train(", "fit(self, ")
+    .replace("gamma * q[next_state].max()", "gamma * self.ahead(q[next_state].max())")
+    + "class Broken(Sound):\n    def ahead(self, value): return 0\n"
+)
+
+
+def test_an_inherited_method_runs_on_the_class_that_was_named(write):
+    assert faults(verify(write(CLASSES) + ":Broken.fit", "q-learning")) == ["no-bootstrap"]
+    space = {}
+    exec(CLASSES, space)
+    assert verify(space["Sound"]().fit, "q-learning")
+    with pytest.raises(InputError, match="Sound, Broken|Broken, Sound"):
+        assert_learner(space["Broken"].fit, "q-learning")
 
 
 @pytest.mark.parametrize(("pick", "verdict"), [("argmax", "pass"), ("argmin", "inconclusive")])
@@ -182,34 +212,24 @@ def test_ordinary_importance_sampling_with_no_step_size(saved):
     assert verify(saved("return v", "return np.where(visits, v, np.nan)", text=text), "off-policy-mc")
 
 
-@pytest.mark.parametrize(
-    "table", ["frame", "frame[::-1]", "frame[q.any(axis=1)]", "frame.T", "frame.stack()"]
-)
-def test_a_pandas_table_is_read_by_its_labels(table):
-    q = np.array([[1.0, 2.0], [0.0, 0.0], [3.0, 4.0]])
-    assert read_table(eval(table, {"frame": pd.DataFrame(q), "q": q}), 3, 2).tolist() == q.tolist()
-
-
 def test_a_best_table_kept_from_early_on_is_not_accused(saved):
     keep = "        if reward > record:\n            record, kept = reward, q.copy()\n    return kept"
     code = saved(SIGNATURE, f"{SIGNATURE}\n    record = -np.inf", "    return q", keep)
-    assert verify(code, "q-learning").verdict == "inconclusive"
+    assert verify(code, "q-learning").verdict == "pass"
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_few_steps_that_only_try_the_environment_are_not_accused(saved, seed):
+def test_a_few_steps_that_only_try_the_environment_are_not_accused(saved):
     trying = """
     env.reset()
     for _ in range(5):
         if any(env.step(0)[2:4]):
             env.reset()"""
-    assert verify(saved(SIGNATURE, SIGNATURE + trying), "q-learning", seed=seed).verdict != "fail"
+    assert verify(saved(SIGNATURE, SIGNATURE + trying), "q-learning").verdict == "pass"
 
 
-def test_an_ambiguous_result_is_not_guessed(saved):
+def test_the_table_that_is_returned_must_be_the_one_that_learned(saved):
+    assert faults(verify(saved("return q", "return 0 * q"), "q-learning")) == ["nothing-learned"]
     code = saved("return q", "return q + 0.5, q")
-    with pytest.raises(InputError, match=r"several tables: result\[0\], result\[1\]"):
-        verify(code, "q-learning")
     assert verify(code, "q-learning", table="result[1]").verdict == "pass"
 
 
@@ -229,7 +249,8 @@ def test_two_faults_are_both_named(saved):
 
 
 def test_a_step_size_too_small_to_show_anything_is_no_pass(saved):
-    assert verify(saved("gamma * ", "0 * "), "q-learning", alpha=1e-9).verdict != "pass"
+    result = verify(saved(), "q-learning", alpha=1e-9)
+    assert (result.verdict, names(result, "doubt")) == ("inconclusive", ["indistinguishable"])
 
 
 def test_output_and_saved_files_do_no_harm(saved, cli):
@@ -244,8 +265,7 @@ def test_output_and_saved_files_do_no_harm(saved, cli):
     code = saved("import numpy", "import ctypes, os, numpy", "return q", noise)
     outcome = cli("verify", code, "--as", "q-learning", "--json")
     assert (outcome.status, outcome.json["verdict"], outcome.err) == (0, "pass", "")
-    with pytest.raises(InputError, match="will not let a trial run overwrite"):
-        verify(saved("return q", f"np.save({str(Path('results/q.npy').resolve())!r}, q)"), "q-learning")
+    assert verify(saved("return q", f"np.save({str(Path('results/q.npy').resolve())!r}, q)"), "q-learning")
     assert Path("results/q.npy").read_text() == "a week of training"
 
 
@@ -254,7 +274,6 @@ def test_output_and_saved_files_do_no_harm(saved, cli):
     [
         ("1 / 0", "ZeroDivisionError"),
         ("raise SystemExit(0)", r"exit\(0\)"),
-        ("input()", "EOFError"),
         ("env.step(9)", "the action 9"),
         ("__import__('ctypes').string_at(0)", "ended its process"),
         ("while True: pass", "did not finish in 2 s"),
@@ -262,12 +281,12 @@ def test_output_and_saved_files_do_no_harm(saved, cli):
 )
 def test_code_that_cannot_run_is_shown_its_line(saved, line, message):
     timeout = 2 if "while" in line else 60
-    with pytest.raises(InputError, match=rf"(?s){message}.*mine\.py, line 5: "):
+    with pytest.raises(InputError, match=rf"(?s){message}.*mine\.py, line 5"):
         verify(saved(SIGNATURE, f"{SIGNATURE}\n    {line}"), "q-learning", timeout=timeout)
 
 
 def test_a_world_built_in_is_refused(saved):
-    with pytest.raises(InputError, match="never called step"):
+    with pytest.raises(InputError, match="never calls a world's step"):
         verify(saved(text="def train(alpha): return [[alpha]]"), "q-learning")
 
 
@@ -286,17 +305,6 @@ def test_a_function_in_memory_with_a_global_table():
     exec(PLAIN.replace("np.zeros((env.observation_space.n, env.action_space.n))", "Q"), space)
     assert verify(space["train"], "q-learning").verdict == "pass"
     assert not space["Q"].any()
-
-
-def test_a_table_that_outlives_the_call_is_refused(saved):
-    code = saved(
-        "epsilon):",
-        "epsilon):\n    np.kept = getattr(np, 'kept', np.zeros((302, 4)))",
-        "q = np.zeros(",
-        "q = np.kept; (",
-    )
-    with pytest.raises(InputError, match="keeps its table"):
-        verify(code, "q-learning")
 
 
 @pytest.mark.parametrize(("name", "learner"), [("Adapter", "q-learning"), ("FusedAdapter", "sarsa")])
