@@ -31,7 +31,7 @@ def test_a_file_is_refused_before_the_run(cli, tmp_path, command, option, name):
     assert (tmp_path / name).read_text() == "my thesis"
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("list", "verify")])
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "list"])
 def test_every_command_that_writes_a_page_can_overwrite(cli, name):
     words = ["baseline", "check"] if name == "baseline" else [name]
     assert "Replace files that exist" in cli(*words, "--help").out

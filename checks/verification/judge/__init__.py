@@ -34,12 +34,9 @@ _SEVERITY = {"fail": 0, "inconclusive": 1, "pass": 2}
 
 def judge(recording: Mapping[str, Any], brief: Brief) -> list[Judgement]:
     """Each learner that the recording shows, once. If the brief names a learner, one of them must be it."""
-    found = [*judge_return_function(recording, brief), *judge_networks(recording, brief)]
-    if not found:
-        found = judge_planners(recording, brief)
-        for stretch in recording["stretches"]:
-            found += judge_stretch(Stretch(stretch), brief)
-    found = _distinct(found)
+    tabular = [each for stretch in recording["stretches"] for each in judge_stretch(Stretch(stretch), brief)]
+    found = _distinct([*judge_planners(recording, brief), *tabular, *judge_networks(recording, brief)])
+    found += judge_return_function(recording, brief)
     meant = brief.learner
     if meant is None or not found:
         return found

@@ -31,7 +31,6 @@ from checks.verification.results import Finding, finding
 
 WRONG_MASK_IN_TARGET = fault(
     "wrong-mask-in-target",
-    UNKNOWN_UPDATE,
     UPDATES,
     "The code heeds the action mask, but its target is not the best allowed value.",
     "Take the max of q[next_state] over the actions that the next state's mask allows.",

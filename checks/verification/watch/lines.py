@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 from typing import Any, Iterator
 
 from tdcheck_host import inside
+from tdcheck_host.errors import is_users
 
 from .scope import SETTING, is_watched
 
@@ -68,6 +69,7 @@ class Function:
     def __init__(self, code: CodeType) -> None:
         self.settings = tuple(name for name in (*code.co_varnames, *code.co_freevars) if SETTING.search(name))
         self.leaves_settings = bool(self.settings or SETTING.search(code.co_name))
+        self.is_installed = not is_users(code.co_filename)
         self.lines: dict[int, Line] = {}
         self.before_store: set[int] = set()
         """Offsets from which the same line goes on to a store. A long statement enters its first line twice."""

@@ -23,6 +23,7 @@ SETTING = re.compile(r"(?i)eps|explor|greed|alpha|gamma|lam|lmb|discount|rate|st
 # Code that no learner is written in. Other installed packages are watched like the user's own.
 _PLUMBING = {"numpy", "scipy", "pandas", "gym", "gymnasium", "torch", "jax", "jaxlib", "sklearn", "numba"}
 _PLUMBING |= {"tdcheck_host", "tdcheck_watch", "cloudpickle", "tensorflow", "checks", "mdps", "_pytest"}
+_PLUMBING |= {"Box2D", "pygame", "mujoco", "ale_py"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _DEEPEST = 3  # self.config.gamma, or agent.q.table
 _MOST_FIELDS = 60  # A dict with more is data, and no group of settings.
@@ -48,7 +49,7 @@ def _kind_of(kind: type) -> str:
             return name
     if issubclass(kind, (type, ModuleType)):
         return "namespace"
-    if kind.__module__.startswith(("torch", "jax", "pandas")):
+    if str(getattr(kind, "__module__", "")).startswith(("torch", "jax", "pandas")):
         return "foreign"
     if kind.__name__ in ("Namespace", "SimpleNamespace") or _is_programs(kind):
         return "object"
@@ -58,7 +59,7 @@ def _kind_of(kind: type) -> str:
 @lru_cache(maxsize=None)
 def _is_programs(owner: type | ModuleType) -> bool:
     """Whether a class or module is the program's own, or a watched package's."""
-    module = owner if isinstance(owner, ModuleType) else sys.modules.get(owner.__module__)
+    module = owner if isinstance(owner, ModuleType) else sys.modules.get(getattr(owner, "__module__", "builtins"))
     if module is None:
         return True  # sent by value
     filename = vars(module).get("__file__")

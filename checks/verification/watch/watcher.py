@@ -65,7 +65,7 @@ class Watcher:
             sys.settrace(self._on_call)
             frame: FrameType | None = sys._getframe(1)
             while frame:
-                function = function_in(frame)
+                function = self._traced(frame)
                 if function and frame.f_trace is None:
                     frame.f_trace = self._tracer(function)
                 frame = frame.f_back
@@ -127,6 +127,8 @@ class Watcher:
         stretch = self._stretch
         stretch.steps += 1
         self.steps_seen += 1
+        if stretch.steps == 1:
+            self._resume()
         self._begin_training()
         stretch.tick()
         loop, is_new_loop = self._loop()
@@ -159,8 +161,14 @@ class Watcher:
         scope.numbers.update(self._left)
         return scope
 
-    def _on_call(self, frame: FrameType, _: str, __: Any) -> Any:
+    def _traced(self, frame: FrameType) -> Function | None:
+        """An installed package is followed only while a world is being stepped, or in a call of our own."""
         function = function_in(frame)
+        is_wanted = self._stretch.steps > 0 or self.budget.is_endless
+        return None if function is None or (function.is_installed and not is_wanted) else function
+
+    def _on_call(self, frame: FrameType, _: str, __: Any) -> Any:
+        function = self._traced(frame)
         if function is None:
             return None
         for listener in self.on_call:
