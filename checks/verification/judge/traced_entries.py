@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from checks.verification.judge.recording import Episode, Label, Step, Write
 
 _FEWEST = 10
-_USUALLY = 0.8
+_USUALLY, _NEARLY_ALL = 0.8, 0.95
 
 
 def traced_entries(
@@ -16,7 +16,7 @@ def traced_entries(
 
     `keys` gives the entries that a write moves. The result is empty unless they move as traces make them.
     """
-    pairs = []
+    pairs, spelt = [], []
     spreading = carried = 0
     for episode in episodes:
         earlier: dict[Label, float] = {}
@@ -32,8 +32,13 @@ def traced_entries(
                 }
                 own = max(changes, key=lambda key: (growth[key], changes[key]))
                 pairs.append((step, own))
+                names = [(*(step.state or ()), *step.action), step.state]
+                spelt += [(step, key) for key in names if key is not None and key in changes][:1]
             earlier = changes
-    return pairs if carried >= max(_FEWEST, _USUALLY * spreading) else []
+    if carried < max(_FEWEST, _USUALLY * spreading):
+        return []
+    # Keys that are spelt like their steps are surer: true online traces correct the step's own entry.
+    return spelt if len(spelt) > _NEARLY_ALL * len(pairs) else pairs
 
 
 def _changes(step: Step, keys: Callable[[Write], list[Label]]) -> dict[Label, float]:
