@@ -240,3 +240,42 @@ for episode in range(3000):
             break
 """
     assert [each.learner for each in verified(text).learners] == ["q-learning"]
+
+
+GYM_MODEL = """
+import gymnasium as gym
+P = gym.make({world!r}).unwrapped.P
+"""
+
+
+@slow
+def test_filling_in_a_model_is_not_taken_for_learning(verified):
+    text = """
+T, R = np.zeros((16, 4, 16)), np.zeros((16, 4))
+for s in P:
+    for a in P[s]:
+        for p, t, r, _ in P[s][a]:
+            T[s, a, t] += p
+            R[s, a] += p * r
+policy = np.zeros(16, int)
+for _ in range(20):
+    V = np.linalg.solve(np.eye(16) - 0.9 * T[range(16), policy], R[range(16), policy])
+    policy = (R + 0.9 * T @ V).argmax(axis=1)
+"""
+    result = verified(GYM_MODEL.format(world=corpus.LAKE) + text)
+    assert (result.verdict, [each.learner for each in result.learners]) == ("pass", ["policy-iteration"])
+
+
+@slow
+def test_undiscounted_sweeps_that_never_end_for_want_of_a_mask_fail(verified):
+    text = """
+V = np.zeros(48)
+while True:
+    old = V.copy()
+    for s in P:
+        V[s] = max(sum(p * (r + V[t]) for p, t, r, _ in P[s][a]) for a in P[s])
+    if abs(V - old).max() < 1e-6:
+        break
+"""
+    result = verified(GYM_MODEL.format(world=corpus.CLIFF) + text)
+    assert names(result, Kind.FAULT) == ["terminated-ignored"], result

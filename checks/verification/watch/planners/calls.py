@@ -29,7 +29,7 @@ _THETA, _SWEEPS = 3e-4, 300
 # Work is counted in reads of the model or in lines, so that a slow machine changes no verdict.
 _FIRST_LINES, _SPARE_LINES, _SPARE_SWEEPS = 20_000_000, 600_000, 2000
 _TIMES_THE_FIRST = 30  # No later problem is much harder than the first.
-_SECONDS = 20.0  # for one call, on top of the session's patience
+_SECONDS = 7.0  # for one call, on top of the session's patience
 _FEWEST_SWEEPS = 4  # A helper, such as one that improves a policy, reads the model once or twice.
 _PLANNERS_NAME = re.compile(r"(?i)(value|policy)_?iter|policy_?eval")
 
