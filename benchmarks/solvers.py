@@ -28,7 +28,9 @@ def absorbing(mdp):
     """Transitions [pair, state], rewards and states, with one more state and pair that stand for the end."""
     end, pairs = mdp.n_states, mdp.available.size
     columns = np.append(np.where(mdp.terminated, end, mdp.next_state), end)
-    matrix = csr_matrix((np.append(mdp.probability, 1), (np.append(mdp.pair, pairs), columns)))
+    matrix = csr_matrix(
+        (np.append(mdp.probability, 1), (np.append(mdp.pair, pairs), columns)), (pairs + 1, end + 1)
+    )
     reward = np.bincount(mdp.pair, mdp.probability * mdp.reward, pairs + 1)
     state = np.arange(pairs + 1) // mdp.n_actions
     return (matrix, reward, state) if mdp.terminated.any() else (matrix[:-1, :-1], reward[:-1], state[:-1])
@@ -65,11 +67,13 @@ def stormpy_settings(mdp, gamma):
         labels.add_label_to_state(label, marked)
     sign = -1 if gamma == 1 else 1  # Undiscounted rewards must not be negative, so minimize the cost.
     rewards = {"": models.SparseRewardModel[float](None, (sign * reward).tolist())}
-    model = models.SparseMdp[float](models.SparseModelComponents[float](builder.build(), labels, rewards))
+    model = models.SparseMdp[float](
+        models.SparseModelComponents[float](builder.build(*matrix.shape, size), labels, rewards)
+    )
     formula = stormpy.parse_property('Rmin=? [F "end"]' if gamma == 1 else f"Rmax=? [Cdiscount={gamma}]")
     environment = stormpy.Environment()
     solver = environment.solver().min_max()
-    for method, precision in product(["VALUE_ITERATION", "TOPOLOGICAL"], [1e-6, 1e-9]):
+    for method, precision in product(["VALUE_ITERATION", "TOPOLOGICAL"], [1e-6, 1e-9, 1e-12]):
         solver.method = getattr(environments.MinMaxMethod, method)
         solver.precision = stormpy.Rational(precision)
         run = partial(stormpy.model_checking, model, formula, environment=environment)
