@@ -59,7 +59,7 @@ def end_components(problem: BellmanProblem, allowed: Bools) -> tuple[Bools, Ints
         return inside, label
     tail, starts = problem.node[problem.row], problem.first[:-1]
     waits = inside & np.logical_and.reduceat(problem.successor == tail, starts)
-    if problem.induction_order is not None:
+    if problem.stages and problem.stages.acyclic:
         return waits, label
     inside &= ~waits
     while True:

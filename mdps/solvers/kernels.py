@@ -217,65 +217,113 @@ def skip_loops(
                     probability[outcome] = 0.0 if stays else probability[outcome] / leaving
 
 
-def order_by_dependence(rows: Ints, first: Ints, successor: Ints, order: Ints) -> bool:
-    """Fill `order` so that each node follows those that it leads to. False at the first cycle met.
+def find_stages(rows: Ints, first: Ints, successor: Ints, largest: int, order: Ints, bounds: Ints) -> int:
+    """The strong components, each after those that it leads to (Gabow, 2000). Returns how many there are.
 
-    This is a depth-first search. A node that leads to itself does not count as a cycle.
+    Component k is `order[bounds[k]:bounds[k + 1]]`, ascending. It returns 0 once one outgrows `largest`.
     """
-    size, unseen, on_path, placed = len(order), 0, 1, 2
-    state = np.zeros(size + 1, np.uint8)
-    state[size] = placed
-    path, resume, count = np.empty(size, np.uint32), np.empty(size, np.uint64), 0
+    size, unseen, placed = len(order), -2, -1
+    # `opened` holds the nodes that are seen but not placed, and `starts` where each component of them begins.
+    position = np.full(size + 1, unseen, np.int32)
+    position[size] = placed
+    path, opened, stage = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
+    resume, starts = np.empty(size, np.uint64), np.empty(size, np.int32)
+    n_open = n_starts = n_placed = n_stages = 0
     for root in range(size - 1, -1, -1):
-        if state[root] != unseen:
-            continue
-        depth, path[0], resume[0], state[root] = 0, root, first[rows[root]], on_path
-        while depth >= 0:
+        depth, node = -1, np.uint32(root)
+        while position[node] == unseen or depth >= 0:
+            if position[node] == unseen:
+                depth += 1
+                path[depth], resume[depth], opened[n_open] = node, first[rows[node]], node
+                position[node] = starts[n_starts] = n_open
+                n_open, n_starts = n_open + 1, n_starts + 1
             node, outcome = path[depth], resume[depth]
             end = first[rows[node + ONE]]
-            while outcome < end and (state[successor[outcome]] == placed or successor[outcome] == node):
+            while outcome < end and position[successor[outcome]] != unseen:
+                while 0 <= position[successor[outcome]] < starts[n_starts - 1]:  # A cycle joins components.
+                    n_starts -= 1
                 outcome += ONE
-            if outcome == end:
-                order[count], state[node] = node, placed
-                count, depth = count + 1, depth - 1
-            elif state[successor[outcome]] == on_path:
-                return False
-            else:
-                node, resume[depth] = successor[outcome], outcome
-                depth += 1
-                path[depth], resume[depth], state[node] = node, first[rows[node]], on_path
-    return True
+            if n_open - starts[n_starts - 1] > largest:
+                return 0
+            if outcome < end:
+                node, resume[depth] = successor[outcome], outcome + ONE
+                continue
+            depth -= 1
+            if position[node] == starts[n_starts - 1]:
+                n_starts -= 1
+                while n_open > starts[n_starts]:
+                    n_open, n_placed = n_open - 1, n_placed + 1
+                    stage[opened[n_open]], position[opened[n_open]] = n_stages, placed
+                bounds[n_stages], n_stages = n_placed, n_stages + 1
+    bounds[n_stages] = size
+    for member in range(size - 1, -1, -1):  # Filling each stage from its end leaves `bounds` at its start.
+        bounds[stage[member]] -= 1
+        order[bounds[stage[member]]] = member
+    return n_stages
 
 
 def induct(
     order: Ints,
+    bounds: Ints,
     rows: Ints,
     first: Ints,
     probability: Floats,
     successor: Ints,
     reward: Floats,
     gamma: float,
+    absolute: float,
+    relative: float,
+    sweeps: int,
+    backwards: bool,
+    alternates: bool,
+    floor: float,
     v: Floats,
     choice: Ints,
-) -> None:
-    """Backward induction, from v = 0. A row that may stay at its node is repeated until it leaves."""
-    for node in order:
-        best, chosen = -np.inf, rows[node]
-        for row in range(rows[node], rows[node + ONE]):
-            total, staying, outcome, end = 0.0, 0.0, first[row], first[row + ONE]
-            while True:
-                total += probability[outcome] * v[successor[outcome]]
-                if successor[outcome] == node:
-                    staying += probability[outcome]
-                outcome += ONE
-                if outcome == end:
-                    break
-            value = reward[row] + gamma * total
-            if staying:
-                value /= 1 - gamma * staying
-            chosen = row if value > best else chosen
-            best = value if value > best else best
-        v[node], choice[node] = best, chosen
+) -> float:
+    """Backward induction: sweep each stage until its values move by no more than the two tolerances allow.
+
+    Returns the largest last move, or infinity once the stages need more than `sweeps` sweeps on average.
+    Values that are NaN start too low: `floor` below the last one found.
+    """
+    residual, latest, allowance = 0.0, 0.0, sweeps * len(order) // 20
+    for stage in range(len(bounds) - 1):
+        low, high = bounds[stage], bounds[stage + 1]
+        for place in range(low, high):
+            if np.isnan(v[order[place]]):
+                v[order[place]] = min(latest, 0.0) + floor
+        allowance += sweeps * (high - low)
+        down = backwards
+        while True:
+            move = size = 0.0
+            for place in range(low, high):
+                node = order[low + high - 1 - place if down else place]
+                best, chosen, old, v[node] = -np.inf, rows[node], v[node], 0.0
+                for row in range(rows[node], rows[node + ONE]):
+                    total, staying, outcome, end = 0.0, 0.0, first[row], first[row + ONE]
+                    while True:
+                        total += probability[outcome] * v[successor[outcome]]
+                        if successor[outcome] == node:
+                            staying += probability[outcome]
+                        outcome += ONE
+                        if outcome == end:
+                            break
+                    value = reward[row] + gamma * total
+                    if staying:  # The row is repeated until it leaves the node.
+                        value /= 1 - gamma * staying
+                    chosen = row if value > best else chosen
+                    best = value if value > best else best
+                v[node], choice[node], latest = best, chosen, best
+                move, size = max(move, abs(best - old)), max(size, abs(best))
+            allowance -= high - low
+            down = not down if alternates else down
+            if allowance < 0 or not size < np.inf:  # At γ = 1 a row may never leave.
+                return np.inf
+            if high - low == 1:
+                break
+            if move <= max(absolute, relative * size):
+                residual = max(residual, move)
+                break
+    return residual
 
 
 def spread_back(rows: Ints, first: Ints, successor: Ints, marked: Bools, passes: int) -> None:

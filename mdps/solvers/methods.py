@@ -36,12 +36,9 @@ def auto(problem: BellmanProblem, reward: Floats, start: Estimate, wanted: Wante
         last = deque(policy_iteration(problem, reward, start), maxlen=1)[0]
         yield last
         return last
-    if problem.induction_order is not None and start.method != "policy-iteration":
-        last = induct(problem, reward, start, problem.induction_order)
-        if np.isfinite(last.v).all():  # At γ = 1 a row may never leave its node.
-            yield last
-            return last
     if start.method != "policy-iteration":  # Sweeps that have failed on this problem would fail again.
+        if problem.stages:
+            yield from induct(problem, reward, start, wanted, problem.stages)
         start = yield from _sweeps_first(problem, reward, start, wanted)
     return (yield from policy_iteration(problem, reward, start, look_ahead=True))
 

@@ -14,10 +14,13 @@ from mdps.arrays import Floats, Ints
 from mdps.solvers import kernels
 from mdps.solvers.graphs import distance, owners
 from mdps.solvers.operators import SAMPLE, CompiledBackups, Slots
-from mdps.solvers.problem import BellmanProblem, gather
+from mdps.solvers.problem import BellmanProblem, Stages, gather
 from mdps.solvers.sweeps import Estimate, Estimates, Patience, Wanted, follows_for, sweep
 
 FOLLOWS = 12  # More than for plain sweeps: these carry a policy's value further, so each is worth more.
+STAGE_SWEEPS = 60  # Stages that need more on average mix slowly, and the other sweeps do better.
+STAGE_PASSES = 3  # Each proof that falls short asks for one more, with a smaller residual.
+_HUGE = 1e250
 LOOPS = 0.05  # With a smaller chance of staying put, removing it is not worth a copy of the problem.
 _SCATTER = 2_654_435_761  # A large prime, to sample rows by: an even stride could always meet one action.
 
@@ -43,6 +46,10 @@ class Flow(NamedTuple):
         return cls(up=chance[2], down=chance[0], stays=chance[1])
 
     @property
+    def runs_up(self) -> bool:
+        return bool(self.up > self.down)
+
+    @property
     def is_local(self) -> bool:
         return self.up + self.down > 0.3 * (1 - self.stays)  # For random moves it is 0.19.
 
@@ -52,12 +59,25 @@ class Flow(NamedTuple):
         return self.is_local and min(self.up, self.down) < max(self.up, self.down) / 7
 
 
-def induct(problem: BellmanProblem, reward: Floats, start: Estimate, order: Ints) -> Estimate:
-    """Backward induction: with no cycles, one sweep in the right order is exact."""
-    v, choice = np.zeros(problem.size + 1), np.empty(problem.size, np.int64)
-    model = kernels.unsigned(problem.rows), *problem.table, reward, problem.gamma
-    kernels.compiled(kernels.induct)(order, *model, v, kernels.unsigned(choice))
-    return Estimate(v[:-1], choice, 0.0, "backward-induction", start.iterations + 1)
+def induct(
+    problem: BellmanProblem, reward: Floats, start: Estimate, wanted: Wanted, stages: Stages
+) -> Estimates:
+    """Backward induction, one stage at a time. With no cycles it is exact. It returns `start`, unused."""
+    v, choice = np.append(np.full(problem.size, np.nan), 0.0), np.empty(problem.size, np.int64)
+    model = *stages, kernels.unsigned(problem.rows), *problem.table, reward, problem.gamma
+    flow = Flow.of(problem)
+    floor = 0.0 if stages.acyclic else _floor(problem, reward, deepest=0)
+    sweeps = STAGE_SWEEPS, flow.runs_up, not flow.is_one_way, floor
+    for passes in range(1, STAGE_PASSES + 1):
+        # The size of the values is not known yet, so ask what is wanted at either extreme.
+        tolerances = float(wanted(0.0)) / 2, float(wanted(_HUGE)) / _HUGE / 2
+        residual = kernels.compiled(kernels.induct)(*model, *tolerances, *sweeps, v, kernels.unsigned(choice))
+        if residual == np.inf:
+            break
+        yield Estimate(
+            v[:-1].copy(), choice.copy(), residual, "backward-induction", start.iterations + passes
+        )
+    return start
 
 
 def sweep_as_numbered(
@@ -68,7 +88,7 @@ def sweep_as_numbered(
         leak = problem.leak
         problem, reward = replace(problem, probability=problem.probability.copy()), reward.copy()
         _skip_loops(problem, reward, leak)
-    against = bool(flow.up > flow.down)
+    against = flow.runs_up
     backups = CompiledBackups(
         problem, reward, cycle([against] if flow.is_one_way else [against, not against])
     )

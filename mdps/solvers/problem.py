@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,17 @@ from mdps.solvers import kernels
 EPS = float(np.finfo(float).eps)
 UNDERFLOW = 1e-300  # Added to every rounding bound, since a tiny product loses more than EPS of itself.
 LARGE = 50_000  # Problems with fewer outcomes never load Numba.
+
+
+class Stages(NamedTuple):
+    """Stage k is the nodes `order[bounds[k]:bounds[k + 1]]`. Each leads only to itself and earlier stages."""
+
+    order: Ints
+    bounds: Ints
+
+    @property
+    def acyclic(self) -> bool:
+        return len(self.bounds) == len(self.order) + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,14 +164,15 @@ class BellmanProblem:
         return self.least_leak if most <= self.least_leak * (1 + 1e-12) else 0.0
 
     @cached_property
-    def induction_order(self) -> Ints | None:
-        """The nodes, each after those that it leads to, if a large problem has such an order."""
+    def stages(self) -> Stages | None:
+        """The stages of a large problem, unless one of them holds over a quarter of the nodes."""
         if not self.large or self.epsilon:
             return None
-        order = np.empty(self.size, np.uint32)
+        order, bounds = np.empty(self.size, np.uint32), np.empty(self.size + 1, np.int64)
         first, _, successor = self.table
-        search = kernels.compiled(kernels.order_by_dependence)
-        return order if search(kernels.unsigned(self.rows), first, successor, order) else None
+        graph = kernels.unsigned(self.rows), first, successor
+        count = kernels.compiled(kernels.find_stages)(*graph, self.size // 4 + 2, order, bounds)
+        return Stages(order, bounds[: count + 1]) if count else None
 
     @cached_property
     def ceiling(self) -> float:

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 import mdps
 from mdps import InputError, backup_q, evaluate, solve
@@ -117,11 +119,11 @@ def test_a_problem_with_no_cycle_takes_one_sweep_in_any_numbering(gamma):
     assert solution.v == pytest.approx(exact, abs=1e-9)
 
 
-def test_one_cycle_deep_in_a_chain_is_noticed():
+def test_a_small_cycle_deep_in_a_chain_is_one_stage():
     after = np.arange(1200)[:, None, None] + np.array([1, 1])
     after[7, 0, 1] = 0
     solution = solve(arrays(after % 1200, 0.5, -1.0, after == 1200), 1)
-    assert solution.method != "backward-induction"
+    assert solution.method == "backward-induction"
     assert solution.start_value == pytest.approx(
         -1200 - 8
     )  # The first eight steps are taken twice on average.
@@ -163,3 +165,18 @@ def test_a_penalty_that_can_be_avoided_does_not_slow_the_sweeps():
         )
 
     assert solved(-1e8).iterations == solved(-1e5).iterations
+
+
+@settings(suppress_health_check=list(HealthCheck))
+@given(st.integers(0, 2**32 - 1), st.integers(1, 60), st.integers(1, 2))
+def test_the_stages_are_scipy_s_strong_components_in_order(seed, size, degree):
+    successor = np.random.default_rng(seed).integers(size + 1, size=size * degree, dtype=np.uint32)
+    rows, order, bounds = np.arange(size + 1, dtype=np.uint64), np.empty(size, int), np.empty(size + 1, int)
+    count = kernels.find_stages(rows, rows * np.uint64(degree), successor, size, order, bounds)
+    stage = np.full(size + 1, -1)
+    stage[order] = np.repeat(np.arange(count), np.diff(bounds[: count + 1]))
+    tails = np.arange(size).repeat(degree)
+    graph = csr_array((np.ones(len(tails)), (tails, successor.astype(int))), shape=(size + 1, size + 1))
+    label = connected_components(graph, connection="strong")[1]
+    assert np.array_equal(stage[:, None] == stage, label[:, None] == label)
+    assert (stage[successor] <= stage[tails]).all()
