@@ -1,90 +1,93 @@
 """Six families written after the solver. A change made for one of them moves it to solver_families.py."""
 
 import numpy as np
-from scipy.stats import binom
+from scipy.stats import poisson
 
 from benchmarks.solver_families import from_arrays
 
 
-def junction(room=120):
-    """A traffic light serves one of two queues, two cars at a time. A change of lights wastes a step."""
-    shape = room, room, 2
-    north, east, green = np.indices(shape).reshape(3, -1, 1, 1)
-    wanted = np.arange(2)[:, None]
-    served = 2 * (wanted == green)
-    from_north, from_east = np.indices((3, 3)).reshape(2, -1)
-    chance = binom.pmf(from_north, 2, 0.4) * binom.pmf(from_east, 2, 0.35)
-    queues = np.maximum(north - served * (1 - green), 0), np.maximum(east - served * green, 0)
-    after = np.broadcast_arrays(queues[0] + from_north, queues[1] + from_east, wanted)
-    return from_arrays(np.ravel_multi_index(after, shape, mode="clip"), chance, -(north + east) / 10)
+def blood_bank(most=10):
+    """Order units that keep for four days. The oldest are used first; shortage and waste both cost."""
+    shape = (most,) * 4
+    stock = np.indices(shape).reshape(4, -1, 1, 1)
+    order, demand = np.arange(most)[:, None], np.arange(13)
+    left = np.minimum(stock, np.maximum(stock.cumsum(axis=0) - demand, 0))
+    cost = order + 6.0 * np.maximum(demand - stock.sum(axis=0), 0) + 3 * left[0] + 0.1 * left.sum(axis=0)
+    after = np.ravel_multi_index(np.broadcast_arrays(*left[1:], order), shape)
+    return from_arrays(after, poisson.pmf(demand, 4) / poisson.cdf(12, 4), -cost)
 
 
-def drone(side=40):
-    """Fly among pillars to a pad, with gusts. Climbing costs extra, and a collision ends the flight."""
-    shape = (side,) * 3
-    place = np.indices(shape).reshape(3, -1, 1, 1)
-    moves = np.hstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])[:, None, :, None]
-    gusts = np.array([[0, 1, 0, 0], [0, 0, 1, -1], [0, 0, 0, 0]])[:, None, None, :]
-    x, y, z = (place + moves + gusts).clip(0, side - 1)
-    rng = np.random.default_rng(0)
-    heights = np.where(rng.random((side, side)) < 0.08, rng.integers(side, size=(side, side)), 0)
-    lands = (x >= side - 4) & (y >= side - 4) & (z == 0)
-    crashes = (z < heights[x, y]) & ~lands
-    reward = np.select([lands, crashes], [50.0, -100.0], -1.0 - (moves[2] > 0))
-    return from_arrays(
-        np.ravel_multi_index((x, y, z), shape), [0.7, 0.2, 0.05, 0.05], reward, lands | crashes
-    )
-
-
-def ladders(squares=30_000):
-    """Snakes and ladders with a choice of three dice, to finish in the fewest throws."""
-    rng = np.random.default_rng(0)
-    square = np.arange(squares + 20)
-    jumps = np.where(rng.random(len(square)) < 0.1, rng.integers(-150, 150, len(square)), 0)
-    leads_to = np.where(square < squares, (square + jumps).clip(0, squares - 1), squares)
-    dice = np.array([[1, 1, 2, 2, 3, 3], [1, 2, 3, 4, 5, 6], [2, 4, 6, 8, 10, 12]])
-    after = leads_to[np.arange(squares)[:, None, None] + dice]
-    return from_arrays(after % squares, 1 / 6, -1.0, after == squares)
-
-
-def growth(levels=500, shocks=7, choices=60):
-    """Stochastic optimal growth: save a share of output as capital, and consume the rest."""
-    capital, shock = np.indices((levels, shocks)).reshape(2, -1, 1, 1)
-    output = np.exp(0.1 * (shock - shocks // 2)) * ((capital + 1) / levels) ** 0.4
-    share = np.linspace(0.02, 0.7, choices)[:, None]
-    saved = np.rint(share * output * levels).astype(int).clip(0, levels - 1)
-    after = saved * shocks + (shock + np.arange(-2, 3)).clip(0, shocks - 1)
-    return from_arrays(after, [0.05, 0.2, 0.5, 0.2, 0.05], np.log((1 - share) * output))
-
-
-def tickets(days=200, seats=300):
-    """Price a flight's seats day by day until it leaves. A higher price sells fewer."""
-    day, left = np.indices((days, seats + 1)).reshape(2, -1, 1, 1)
-    price, buyers = np.arange(1.0, 6)[:, None], np.arange(6)
-    sold = np.minimum(buyers, left)
-    chance = binom.pmf(buyers, 5, np.exp(-price / (1.5 + 2 * day / days)))
-    after = np.minimum(day + 1, days - 1) * (seats + 1) + left - sold
-    return from_arrays(after, chance, price * sold, day == days - 1)
-
-
-def heating(inside_levels=100, outside_levels=20):
-    """Heat a house through the hours of a day, with changing weather and a dear evening tariff."""
-    shape = inside_levels, outside_levels, 24
-    inside, outside, hour = np.indices(shape).reshape(3, -1, 1, 1)
-    power = np.arange(4)[:, None]
-    weather, rounded_up = np.indices((3, 2)).reshape(2, -1)
-    warmth = (inside + 0.1 * (3 * outside - inside) + 3.5 * power).clip(0, inside_levels - 1)
-    chance = np.array([0.2, 0.6, 0.2])[weather] * abs(1 - rounded_up - warmth % 1)
-    after = np.broadcast_arrays(warmth.astype(int) + rounded_up, outside + weather - 1, (hour + 1) % 24)
-    cost = power * np.where((hour >= 17) & (hour < 21), 1.0, 0.3) + (hour >= 7) * ((inside - 70) / 10) ** 2
+def server_farm(room=400, servers=40):
+    """Switch servers on or off as a queue builds, under a load that is sometimes heavy."""
+    shape = room, servers + 1, 2
+    jobs, running, heavy = np.indices(shape).reshape(3, -1, 1, 1)
+    switched = np.arange(-2, 3)[:, None]
+    running = (running + switched).clip(0, servers)
+    arrives, leaves, load_changes, idles = np.eye(4, dtype=int)
+    chance = (0.15 + 0.25 * heavy) * arrives + 0.5 * np.minimum(jobs, running) / servers * leaves
+    chance = chance + 0.01 * load_changes
+    chance = chance + idles * (1 - chance.sum(axis=-1, keepdims=True))
+    after = np.broadcast_arrays(jobs + arrives - leaves, running, heavy ^ load_changes)
+    cost = 0.02 * jobs + 0.03 * running + 0.2 * np.maximum(switched, 0)
     return from_arrays(np.ravel_multi_index(after, shape, mode="clip"), chance, -cost)
 
 
+def rover(side=40, charge=50):
+    """Gather samples over rough ground, and return to base before the battery is flat."""
+    shape = side, side, charge
+    x, y, left = np.indices(shape).reshape(3, -1, 1, 1)
+    worth = np.random.default_rng(0).random((side, side)) ** 8 * 10
+    dx, dy = np.array([[1, -1, 0, 0, 0], [0, 0, 1, -1, 0]])[..., None] * np.array([1, 1, 0])
+    reward = np.where(np.arange(5)[:, None] == 4, worth[x, y], 0.0)
+    x, y = (x + dx).clip(0, side - 1), (y + dy).clip(0, side - 1)
+    left = np.where((x == side // 2) & (y == side // 2), charge - 1, left - np.array([1, 2, 1]))
+    after = np.ravel_multi_index((x, y, left), shape, mode="clip")
+    return from_arrays(after, [0.75, 0.15, 0.1], np.where(left < 0, -20.0, reward), left < 0)
+
+
+def option(prices=1500, volatilities=30):
+    """Exercise a perpetual put, or wait, while the price and its volatility both wander."""
+    price, volatility = np.indices((prices, volatilities)).reshape(2, -1, 1, 1)
+    exercises = np.arange(2)[:, None] == 1
+    move, drift = np.indices((3, 3)).reshape(2, -1) - 1
+    after = price + move * (5 + volatility), volatility + drift
+    chance = np.array([0.3, 0.4, 0.3])[move + 1] * np.array([0.2, 0.6, 0.2])[drift + 1]
+    payoff = np.where(exercises, np.maximum(1 - np.exp(2 * price / prices - 1), 0), 0)
+    return from_arrays(
+        np.ravel_multi_index(after, (prices, volatilities), mode="clip"), chance, payoff, exercises
+    )
+
+
+def darts(start=1001):
+    """Count down to zero, ending on a double, in the fewest darts. A throw may miss its ring or sector."""
+    board = np.array([20, 1, 18, 4, 13, 6, 10, 15, 2, 17, 3, 19, 7, 16, 8, 11, 14, 9, 12, 5])
+    score = np.arange(2, start + 1)[:, None, None]
+    sector, aimed = np.indices((20, 3)).reshape(2, -1, 1)
+    stray, ring = np.indices((3, 4)).reshape(2, -1)
+    rings = np.array([[0.02, 0.9, 0.04, 0.04], [0.35, 0.35, 0.3, 0], [0, 0.75, 0, 0.25]])
+    left = score - ring * board[(sector + stray - 1) % 20]
+    chance = np.array([0.15, 0.7, 0.15])[stray] * rings[aimed, ring]
+    return from_arrays(np.where(left < 2, score, left) - 2, chance, -1.0, (left == 0) & (ring == 2))
+
+
+def pests(most=200):
+    """Two fields whose pests breed, die and cross over, one at a time. Spray either, both or neither."""
+    counts = np.indices((most, most)).reshape(2, -1, 1, 1)
+    sprayed = np.indices((2, 2)).reshape(2, 1, -1, 1)
+    births = 0.2 * (counts + 0.1 * counts[::-1] + 1) / most * (1 - counts / most)
+    deaths = (0.08 + 0.2 * sprayed) * counts / most
+    rates = np.concatenate(np.broadcast_arrays(*births, *deaths), axis=-1)
+    chance = np.concatenate([rates, 1 - rates.sum(axis=-1, keepdims=True)], axis=-1)
+    moves = np.array([[1, 0, -1, 0, 0], [0, 1, 0, -1, 0]])[:, None, None]
+    after = np.ravel_multi_index(counts + moves, (most, most), mode="clip")
+    return from_arrays(after, chance, -(5 * counts / most + 0.1 * sprayed).sum(axis=0))
+
+
 HELD_OUT = {
-    "junction": (junction, [0.99]),
-    "drone": (drone, [0.99]),
-    "ladders": (ladders, [1]),
-    "growth": (growth, [0.95]),
-    "tickets": (tickets, [0.999]),
-    "heating": (heating, [0.999]),
+    "blood-bank": (blood_bank, [0.99]),
+    "server-farm": (server_farm, [0.99]),
+    "rover": (rover, [0.99]),
+    "option": (option, [0.995]),
+    "darts": (darts, [1]),
+    "pests": (pests, [0.995]),
 }
