@@ -37,7 +37,7 @@ def test_a_rule_that_never_bootstraps_exits_1(cli, project):
 
 def test_an_agent_that_saves_its_table_replaces_no_file(cli, project):
     options = "map.txt", "--gamma", 0.9, "--agent", "mine.py:Saver", "--as", "q-learning", "--alpha", 0.5
-    assert cli("converge", *options).status == 0
+    assert cli("converge", *options, "--steps", 5).status == 3
     assert cli("baseline", "save", "saved/b.json", *options, "--steps", 1000, "--seeds", 44).status == 0
     assert cli("baseline", "check", "saved/b.json", *options).status == 0
     assert (project / "q.npy").read_text() == "mine"

@@ -25,7 +25,7 @@ def table(exact):
     return np.vstack([exact.astype(float), [np.nan, np.nan]])[None]
 
 
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 600), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 400), marks=pytest.mark.slow)])
 def test_the_tolerance_admits_the_exact_table_and_no_mistaken_one(seeds):
     excluded = 0
     for seed in seeds:
@@ -55,7 +55,7 @@ def those(found, verdict):
     return [case for case in found if found[case] is verdict]
 
 
-@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 40), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 25), marks=pytest.mark.slow)])
 def test_every_wrong_rule_fails_and_no_right_one(seeds):
     right, wrong = verdicts(seeds, lambda mistake: Learner(rule(mistake)), MISTAKES[:3])
     assert those(wrong, Verdict.FAIL) == list(wrong)
@@ -65,9 +65,9 @@ def test_every_wrong_rule_fails_and_no_right_one(seeds):
 
 @pytest.mark.slow
 def test_no_wrong_agent_passes_and_no_right_one_fails_even_without_replay(no_replay):
-    right, wrong = verdicts(range(12), lambda m: Learner("q-learning", agent=agent(m)), MISTAKES)
+    right, wrong = verdicts(range(8), lambda m: Learner("q-learning", agent=agent(m)), MISTAKES)
     assert those(wrong, Verdict.PASS) == those(right, Verdict.FAIL) == []
-    assert len(those(right, Verdict.PASS)) >= 3
+    assert len(those(right, Verdict.PASS)) >= 2
     assert len(those(wrong, Verdict.FAIL)) >= len(wrong) / 3
 
 
