@@ -59,6 +59,7 @@ def main(scratch: Path) -> None:
     mirror = Mirror(scratch)
     inside.begin(scratch, mirror, Path(task["launched_in"]))
     mirror.copy_ahead(*map(Path, task["folders"]))
+    mirror.fetch_when_asked_for()
     os.chdir(mirror.copy_of(Path(task["folders"][0])))
     faulthandler.enable((scratch / "crash").open("w"), all_threads=False)
     _end_with_parent()

@@ -7,6 +7,7 @@ import shutil
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 # What is copied ahead takes about a tenth of a second. Any other file is copied when it is opened.
 _FILES_AHEAD, _BYTES_AHEAD, _LARGE_FILE = 1000, 50_000_000, 5_000_000
@@ -82,6 +83,23 @@ class Mirror:
                         added.append(folder / entry.name)
                         size += length
         return added
+
+    def fetch_when_asked_for(self) -> None:
+        """Python has no audit event for asking whether a file exists."""
+        stat = os.stat
+
+        def stat_and_fetch(path: Any, *arguments: Any, **options: Any) -> os.stat_result:
+            try:
+                return stat(path, *arguments, **options)
+            except FileNotFoundError:
+                copy = Path(os.path.abspath(os.fsdecode(path)))
+                if options.get("dir_fd") is not None or not (self.holds(copy) and self.fetch(copy)):
+                    raise
+            return stat(path, *arguments, **options)
+
+        for able in os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks:
+            able.update([stat_and_fetch] if stat in able else [])
+        os.stat = stat_and_fetch
 
     def fetch(self, copy: Path) -> bool:
         """Copy one file or make one folder, if the original exists and this is the first time of asking."""

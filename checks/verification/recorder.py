@@ -1,5 +1,6 @@
 """Has the host run a user's code under the watcher, and brings back the recording."""
 
+import gc
 import inspect
 import json
 import os
@@ -13,8 +14,9 @@ from checks.verification.options import Options
 from mdps.errors import InputError
 from mdps.usercode import cells_of, locate, split_reference
 from tdcheck_host import inside, launch
-from tdcheck_host.errors import CannotRun, is_users
+from tdcheck_host.errors import CannotRun
 from tdcheck_host.mirror import project_root
+from tdcheck_host.sending import by_value
 
 Code: TypeAlias = str | os.PathLike[str] | Callable[..., Any]
 
@@ -60,50 +62,26 @@ class Program:
 
 
 def _in_memory(code: Callable[..., Any]) -> Program:
-    import cloudpickle
-
     inner = inspect.unwrap(getattr(code, "func", code))
     name = getattr(inner, "__qualname__", type(inner).__name__)
     module = sys.modules.get(getattr(inner, "__module__", None) or "")
-    file = (
-        getattr(getattr(inner, "__code__", None), "co_filename", getattr(module, "__file__", None))
-        or "<memory>"
-    )
+    source = getattr(getattr(inner, "__code__", None), "co_filename", getattr(module, "__file__", None))
     owners = _owners(code)
-    # By value, the child needs no import of a test module, and sees its globals as they are now.
-    by_value = (
-        module is not None
-        and is_users(file)
-        and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
-    )
     try:
-        if by_value:
-            cloudpickle.register_pickle_by_value(module)
-        pickled = cloudpickle.dumps([(code, owner) for owner in owners or [None]], protocol=4)
+        pickled = by_value([(code, owner) for owner in owners or [None]], module)
     except Exception as error:
-        raise InputError(
-            f"cannot send {name} to another process: {error}. Name it as 'FILE:NAME' instead"
-        ) from None
-    finally:
-        if by_value:
-            cloudpickle.unregister_pickle_by_value(module)
-    return Program(
-        f"{inside.shown(file)}:{name}", name=name, pickled=pickled, owners=tuple(o.__name__ for o in owners)
-    )
+        raise InputError(f"cannot send {name} to another process: {error}. Name it as 'FILE:NAME' instead") from None
+    shown = f"{inside.shown(source or '<memory>')}:{name}"
+    return Program(shown, name=name, pickled=pickled, owners=tuple(owner.__name__ for owner in owners))
 
 
 def _owners(code: Callable[..., Any]) -> list[type]:
     """`Child.fit` is the very same function as `Parent.fit`, so it may be meant for any class that inherits it."""
     if not inspect.isfunction(code) or code.__code__.co_varnames[:1] != ("self",):
         return []
-    import gc
-
-    holders = [known for known in gc.get_objects() if type.__instancecheck__(type, known)]
-    return [
-        kind
-        for kind in holders
-        if inspect.getattr_static(kind, code.__name__, None) is code and not inspect.isabstract(kind)
-    ]
+    classes = [known for known in gc.get_objects() if issubclass(type(known), type)]
+    holders = [kind for kind in classes if inspect.getattr_static(kind, code.__name__, None) is code]
+    return [kind for kind in holders if not inspect.isabstract(kind)]
 
 
 def record(program: Program, options: Options, facts: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from checks import assert_learner, parametrize_with_checks
+from checks.verification import AssumptionWarning
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "verify"
 BUGGY, CORRECT = f"{EXAMPLES}/buggy.py:train", f"{EXAMPLES}/q_learning.py:train"
@@ -18,6 +19,7 @@ def test_a_failure_is_repeated_by_its_command(cli):
     again = cli(*shlex.split(first.json["command"])[1:])
     assert again.status == 1
     assert found["message"] in again.out
+    assert (found["kind"], found["line"], found["file"].endswith("buggy.py")) == ("fault", 14, True)
     assert f"= {found['example']['expected_arithmetic']} =" in again.out
 
 
@@ -25,8 +27,6 @@ def test_a_failure_is_repeated_by_its_command(cli):
     ("arguments", "message"),
     [
         (["--as", "qlearning"], "did you mean 'q-learning'"),
-        (["--as", "mc"], "no table [state]"),
-        (["--as", "off-policy-td0"], "needs parameters for policy and behavior"),
         (["--set", "alpha"], "NAME=VALUE"),
         (["--set", "alhpa=1"], "did you mean 'alpha'"),
         (["--bind", "alpha=speed"], "unknown role 'speed'"),
@@ -52,6 +52,25 @@ def test_only_the_broken_check_raises():
     checks["updates"]()
     with pytest.raises(AssertionError, match="time-limit-as-end"):
         checks["episode-ends"]()
+
+
+@pytest.mark.slow
+def test_an_unmade_check_is_a_skip_and_an_assumption_a_warning(write):
+    edits = ", epsilon", "", "< epsilon", "< 0.2", "reward if terminated else ", ""
+    code = write(Path(EXAMPLES, "q_learning.py").read_text(), *edits)
+    mark = parametrize_with_checks(f"{code}:train", "q-learning")
+    checks = dict(zip(mark.kwargs["ids"], mark.args[1], strict=True))
+    with pytest.raises(pytest.skip.Exception, match="no setting named epsilon"):
+        checks["actions"]()
+    with pytest.warns(AssumptionWarning, match="no-terminal-mask"):
+        checks["episode-ends"]()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("learner", ["mc", "off-policy-td0"])
+def test_another_learner_than_the_one_named_fails(learner):
+    with pytest.raises(AssertionError, match="q-learning-target"):
+        assert_learner(CORRECT, learner)
 
 
 def test_inconclusive_raises():

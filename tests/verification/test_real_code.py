@@ -47,8 +47,7 @@ def test_a_tutorial_with_everything_fixed_in_the_code(saved):
     result = verify(saved(text=text), "q-learning")
     assert (result.verdict, result.level) == ("pass", "replay"), result
     assert "no-terminal-mask" in names(result, "assumption")
-    assert "alpha is 0.8" in str(result)
-    assert "gamma is 0.95" in str(result)
+    assert "α = 0.8, γ = 0.95, ε = from 1 to" in str(result)
     wrong = verify(saved("table[new]", "table[state]", text=text), "q-learning")
     assert wrong.findings[0].name == "bootstrap-at-current-state"
 
@@ -155,7 +154,7 @@ def test_settings_in_locals_are_compared_with_what_is_measured(saved):
 
 
 def test_a_terminal_row_that_is_written_later(saved):
-    edit = "            q[state, action] +="
+    edit = "            target ="
     code = saved("reward if terminated else ", "", edit, f"            q[-1] = reward\n{edit}")
     assert faults(verify(code, "q-learning")) == ["terminal-row-not-zero"]
 
@@ -236,7 +235,7 @@ def test_the_table_that_is_returned_must_be_the_one_that_learned(saved):
 def test_strict_fails_an_assumption(saved):
     result = verify(saved("reward if terminated else ", ""), "q-learning", strict=True)
     assert (result.verdict, result.findings[0].name) == ("fail", "no-terminal-mask")
-    assert result.findings[0].example.lines[-1].endswith("terminated")
+    assert result.findings[0].example.lines[0].endswith("terminated")
 
 
 def test_two_faults_are_both_named(saved):

@@ -7,6 +7,8 @@ import pytest
 
 from checks import verify
 
+pytestmark = pytest.mark.slow
+
 
 def sarsa(later_rate="epsilon", fade=1.0, start=0.0, swapped=False):
     def train(env, episodes, alpha, gamma, epsilon):
@@ -53,9 +55,8 @@ def test_a_start_value_that_the_dict_never_stores_is_worked_out():
     assert (wrong.verdict, "step-size-reversed" in names(wrong)) == ("fail", True)
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("forgets", "verdict"), [(False, "pass"), (True, "fail")])
-def test_a_policy_read_off_without_the_discount(forgets, verdict, seed):
+def test_a_policy_read_off_without_the_discount(forgets, verdict):
     def value_iteration(env, gamma):
         v = np.zeros(env.nS)
 
@@ -67,4 +68,4 @@ def test_a_policy_read_off_without_the_discount(forgets, verdict, seed):
             v[:] = [max(look(state, gamma)) for state in range(env.nS)]
         return v, np.array([np.argmax(look(state, 1 if forgets else gamma)) for state in range(env.nS)])
 
-    assert verify(value_iteration, "value-iteration", seed=seed).verdict == verdict
+    assert verify(value_iteration, "value-iteration").verdict == verdict

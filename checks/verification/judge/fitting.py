@@ -181,7 +181,7 @@ def _implied_rewards(hypothesis: Hypothesis, alpha: float, updates: Sequence[Upd
         choices = hypothesis.choices(update) if update.next_row else []
         next_value = 0.0 if update.visit.step.terminated else choices[0][1] if len(choices) == 1 else math.nan
         target = update.old + (update.new - update.old) / alpha
-        if not math.isnan(next_value) and not (update.visit.step.ending and update.new == update.old):
+        if not math.isnan(next_value) and not (update.visit.step.ending and update.was_skipped):
             implied[update] = target - hypothesis.gamma * next_value
     return by_transition(implied, hypothesis.precision / alpha)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from checks.verification.catalog import Kind, fault, variant
+from checks.verification.catalog import Kind, doubt, fault, variant
 from checks.verification.judge import settings
 from checks.verification.judge.actions import ACTIONS, ActionsCheck, check_actions
 from checks.verification.judge.brief import Brief
@@ -49,6 +49,12 @@ DOUBLE_NEVER_SWAPS = fault(
     UPDATES,
     "Double Q only ever updates one table.",
     "Make two separate tables, and toss a coin at each step.",
+)
+NO_TABLE = doubt(
+    "no-table",
+    UPDATES,
+    "No table of values was seen to move.",
+    "Keep the values in an array, a list, a dict or a pandas table that the training code can reach.",
 )
 ROUNDED = variant("rounded", UPDATES, "The table that is returned is rounded.")
 
@@ -265,7 +271,7 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
         findings += check_loop(stretch, episodes)
         findings += _pauses(stretch, times)
         if stopped := stopped_learning(stretch, episodes):
-            findings = [stopped, *(found for found in findings if found.check != UPDATES or explanation.is_exact)]
+            findings = [stopped, *(found for found in findings if found.check != UPDATES)]
     else:
         not_checked[LOOP] = "the world is written into the loop, so its steps cannot be seen."
     has_fault = any(found.kind is Kind.FAULT for found in findings)
@@ -361,9 +367,10 @@ def _returned_findings(history: History) -> Iterator[Finding]:
 
 def _nothing_learned(stretch: Stretch, learner: str) -> Judgement:
     steps = [step for episode in stretch.episodes for step in episode.steps]
-    is_still = not any(_may_hold_values(stretch, table) for table in stretch.tables.values())
+    tables = [table for table in stretch.tables.values() if _looks_like_values(table)]
+    is_still = bool(tables) and not any(_may_hold_values(stretch, table) for table in stretch.tables.values())
     entry = (
-        TOO_FEW_STEPS if len(steps) < _FEWEST_PROBE_STEPS else NOTHING_LEARNED if is_still else UNKNOWN_UPDATE
+        TOO_FEW_STEPS if len(steps) < _FEWEST_PROBE_STEPS else NOTHING_LEARNED if is_still else NO_TABLE
     )
     findings = [finding(entry), *(f for f in check_loop(stretch, stretch.episodes) if f.kind is Kind.FAULT)]
     return judgement(

@@ -38,6 +38,11 @@ class Update:
         return self.clock.scope
 
     @property
+    def was_skipped(self) -> bool:
+        """Whether no update ran. One that ran may still have changed nothing."""
+        return self.new == self.old and not any(write.table is None for write in self.visit.step.writes)
+
+    @property
     def next_action(self) -> Label | None:
         return self.visit.after.column if self.visit.after else None
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import sys
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 
 import numpy as np
 
@@ -30,9 +32,25 @@ def train(subject: Subject, watcher: Watcher, request: Mapping[str, Any]) -> dic
     watcher.note("given", name=subject.name, settings=given, **policies)
     if inspect.isclass(subject.code):
         return {**binding.shown(), **_train_class(subject, watcher, settings)}
-    result = subject.call(settings)
+    with _probes_from_make(settings) if "env" in binding else nullcontext():
+        result = subject.call(settings)
     watcher.note("returned", tables=_returned(result, watcher))
     return binding.shown()
+
+
+@contextmanager
+def _probes_from_make(settings: Mapping[str, Any]) -> Iterator[None]:
+    """A second world, made to evaluate in, must have the shape of the one that the code was handed."""
+    gymnasium = sys.modules.get("gymnasium")
+    shape, seed = (settings["n_states"], settings["n_actions"]), settings["seed"] + 2
+    make = getattr(gymnasium, "make", None)
+    if gymnasium:
+        vars(gymnasium)["make"] = lambda *_, **__: probe.probe_class()(shape, seed)
+    try:
+        yield
+    finally:
+        if gymnasium:
+            vars(gymnasium)["make"] = make
 
 
 def _settings(subject: Subject, request: Mapping[str, Any]) -> dict[str, Any]:
