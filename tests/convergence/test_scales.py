@@ -65,9 +65,9 @@ def test_every_wrong_rule_fails_and_no_right_one(seeds):
 
 @pytest.mark.slow
 def test_no_wrong_agent_passes_and_no_right_one_fails_even_without_replay(no_replay):
-    right, wrong = verdicts(range(8), lambda m: Learner("q-learning", agent=agent(m)), MISTAKES)
+    right, wrong = verdicts(range(12), lambda m: Learner("q-learning", agent=agent(m)), MISTAKES)
     assert those(wrong, Verdict.PASS) == those(right, Verdict.FAIL) == []
-    assert len(those(right, Verdict.PASS)) >= 2
+    assert len(those(right, Verdict.PASS)) >= 3
     assert len(those(wrong, Verdict.FAIL)) >= len(wrong) / 3
 
 
