@@ -1,0 +1,229 @@
+"""Records a program's steps, and arranges its episodes so that a few hundred steps show every kind of ending.
+
+Each step gets an observation and an unround reward of its own, so a row of a batch names its step. Most episodes
+are ended early. Some run to their own end, and one is kept alive until the world's real time limit.
+"""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import re
+from contextlib import suppress
+from random import Random
+from types import FrameType
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from .. import old_gym
+from ..labels import as_number
+from ..lines import names_receiving
+from ..worlds import Call, Listener, Worlds
+
+UNKNOWN = -1
+"""The number of an observation that was never seen, or was seen more than once."""
+
+_PLANS = ("terminate", "truncate", "natural", "truncate", "terminate", "truncate")
+_SHORT_LENGTHS, _NATURAL_LENGTH = (4, 14), 130  # Random play crashes a lunar lander within that.
+_LONGEST = 2000  # A later time limit takes too long to reach.
+_EPISODES_BEFORE_LONG = 6
+_NUDGE = 1e-3
+
+
+def as_row(observation: Any) -> Any:
+    """As a network would get it, or None if it is no array of numbers."""
+    with suppress(TypeError, ValueError, RuntimeError):
+        return np.asarray(observation, dtype=np.float32).ravel() + np.float32(0)  # -0.0 becomes 0.0
+    return None
+
+
+class Lane:
+    """One world, which may be one of a vector."""
+
+    def __init__(self, world: Any, number: int) -> None:
+        self.world, self.number = world, number
+        self.observation = UNKNOWN
+        self.plan, self.age, self.length = "natural", 0, _NATURAL_LENGTH
+        self.is_forced = False
+        self.last_step: dict[str, Any] | None = None
+
+
+class Episodes(Listener):
+    def __init__(self, worlds: Worlds, random: Random, clock: Iterator[int], *, tamper: bool) -> None:
+        self._worlds, self._random, self._clock, self._tamper = worlds, random, clock, tamper
+        self.on_call: Callable[[FrameType], None] = lambda frame: None
+        self.steps: list[dict[str, Any]] = []
+        self.step_from: dict[int, dict[str, Any]] = {}
+        self.numbers: dict[bytes, int] = {}
+        self.size = 0
+        """Of one observation."""
+        self.world: dict[str, Any] = {}
+        self.wants_long_episode = True
+        self._lanes: dict[int, Lane] = {}
+        self._lane: Lane | None = None
+        self._given: set[bytes] = set()
+        self._count, self._plans = itertools.count(), itertools.cycle(_PLANS)
+        self._episodes = self._next_long = 0
+        self._receiver: tuple[dict[str, Any], FrameType, str] | None = None
+
+    def before(self, frame: FrameType, *, resetting: bool) -> None:
+        self.note_own_reward()
+        self.on_call(frame)
+
+    def note_own_reward(self) -> None:
+        """What the variable that received the last reward holds now: programs often replace it."""
+        if self._receiver:
+            (step, frame, name), self._receiver = self._receiver, None
+            step["own_reward"] = as_number(frame.f_locals.get(name))
+
+    # The innermost world, which is tampered with.
+
+    def tamper_with_reset(self, world: Any, result: Any) -> Any:
+        lane = self._lane = self._lane_of(world)
+        if lane.age:
+            self._plan_episode(lane)
+        if _is_pair(result):
+            return self._unique(world, result[0]), result[1]
+        return self._unique(world, result)
+
+    def _lane_of(self, world: Any) -> Lane:
+        if id(world) not in self._lanes:
+            self._lanes[id(world)] = Lane(world, len(self._lanes))
+            self._plan_episode(self._lanes[id(world)])
+        return self._lanes[id(world)]
+
+    def _plan_episode(self, lane: Lane) -> None:
+        self._episodes += 1
+        limit = self.world.get("time_limit") or _LONGEST // 2
+        is_due = self._episodes > _EPISODES_BEFORE_LONG and len(self.steps) >= self._next_long
+        if self.wants_long_episode and is_due and self.steps and limit <= _LONGEST:
+            lane.plan, lane.length = "long", limit + 1
+            self._next_long = len(self.steps) + 3 * limit
+        else:
+            lane.plan = next(self._plans)
+            lane.length = _NATURAL_LENGTH if lane.plan == "natural" else self._random.randint(*_SHORT_LENGTHS)
+        lane.age = 0
+
+    def tamper_with_step(self, call: Call, result: Any) -> Any:
+        lane, layout = self._lane_of(call.world), call.layout
+        self._lane, lane.is_forced = lane, False
+        lane.age += 1
+        if not self._tamper or layout.reward is None or layout.terminated is None or len(layout.state) != 1:
+            return result
+        parts, seen = list(result), layout.state[0]
+        if parts[layout.terminated] and self._keeps_alive(lane):
+            parts[seen], parts[layout.terminated] = self._restart(call.world), False
+        if not parts[layout.terminated]:  # Code may know a real ending by its reward.
+            parts[layout.reward] = self._unround(float(parts[layout.reward]))
+            if lane.age == lane.length and not (layout.truncated and parts[layout.truncated]):
+                is_time_limit = lane.plan != "terminate" and layout.truncated
+                parts[is_time_limit or layout.terminated] = lane.is_forced = True
+            elif lane.age == lane.length + _SHORT_LENGTHS[0]:  # The code has ignored that flag.
+                parts[layout.terminated] = lane.is_forced = True
+        parts[seen] = self._unique(call.world, parts[seen])
+        return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
+
+    def _keeps_alive(self, lane: Lane) -> bool:
+        return lane.plan == "long" and lane.age < lane.length and bool(self.world["time_limit"])
+
+    def _restart(self, world: Any) -> Any:
+        """To the program, and to the wrapper that counts the steps, the episode goes on."""
+        self._worlds.is_deaf = True
+        try:
+            result = world.reset()
+        finally:
+            self._worlds.is_deaf = False
+        return result[0] if _is_pair(result) else result
+
+    def _unround(self, reward: float) -> float:
+        size = (100 * self._random.randint(10, 98) + self._random.randint(10, 90)) / 10_000
+        return -size if reward < 0 else size
+
+    def _unique(self, world: Any, observation: Any) -> Any:
+        if not (self._tamper and isinstance(observation, np.ndarray) and observation.dtype.kind == "f"):
+            return observation
+        if as_row(observation).tobytes() in self._given:
+            nudge = np.random.default_rng(self._random.getrandbits(32)).uniform(0, _NUDGE, observation.shape)
+            highest = getattr(getattr(world, "observation_space", None), "high", np.inf)
+            has_room = observation + nudge <= highest if np.shape(highest) == observation.shape else True
+            observation = (observation + np.where(has_room, nudge, -nudge)).astype(observation.dtype)
+        self._given.add(as_row(observation).tobytes())
+        return observation
+
+    # The outermost world, which is what the program sees.
+
+    def reset(self, frame: FrameType, world: Any, options: dict[str, Any], result: Any) -> Any:
+        if self._lane and result is not None:
+            self._lane.observation = self._number(result[0] if _is_pair(result) else result)
+            last = self._lane.last_step
+            if last:
+                last.setdefault("reset_to", self._lane.observation)
+        return result
+
+    def step(self, frame: FrameType, call: Call, result: Any) -> Any:
+        lane, layout = self._lane, call.layout
+        if lane is None or layout.reward is None or layout.terminated is None:
+            return result
+        self.world = self.world or _described(call, lane.world, frame)
+        terminated = bool(result[layout.terminated])
+        truncated = layout.truncated is not None and bool(result[layout.truncated])
+        if layout.info is not None and result[layout.info].get("TimeLimit.truncated"):
+            terminated, truncated = False, True
+        action = as_row(call.action)
+        step = {
+            "time": next(self._clock),
+            "lane": lane.number,
+            "observation": lane.observation,
+            "action": None if action is None else action.tolist(),
+            "reward": float(result[layout.reward]),
+            "next_observation": self._number(layout.next_state(result)),
+            "terminated": terminated,
+            "truncated": truncated,
+            "is_forced": lane.is_forced,
+            "is_long": lane.plan == "long",
+        }
+        self.steps.append(step)
+        self.step_from[lane.observation] = lane.last_step = step
+        lane.observation = step["next_observation"]
+        names = names_receiving(frame.f_code, frame.f_lasti)
+        if len(names) > layout.reward:
+            self._receiver = step, frame, names[layout.reward]
+        return result
+
+    def _number(self, observation: Any) -> int:
+        number, row = next(self._count), as_row(observation)
+        if row is not None:
+            self.size, key = row.size, row.tobytes()
+            self.numbers[key] = UNKNOWN if key in self.numbers else number
+        return number
+
+
+def _is_pair(result: Any) -> bool:
+    return isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
+
+
+def _described(call: Call, innermost: Any, frame: FrameType) -> dict[str, Any]:
+    limits, layer = [], call.world
+    while layer is not None and hasattr(layer, "__dict__"):
+        limits.append(vars(layer).get("_max_episode_steps"))
+        layer = vars(layer).get("env")
+    is_gym = any(kind.__module__.startswith("gymnasium") for kind in type(call.world).__mro__)
+    actions = as_number(getattr(getattr(call.world, "action_space", None), "n", None))
+    return {
+        "name": getattr(getattr(call.world, "spec", None), "id", None) or type(innermost).__name__,
+        "time_limit": min(map(int, filter(None, limits)), default=None),
+        "actions": actions and int(actions),
+        "tells_time_limits": call.layout.truncated is not None and not (is_gym and old_gym.interface.is_old),
+        "is_vector": hasattr(frame.f_locals.get("self"), "num_envs"),
+        "may_terminate": _may_set(innermost, "terminated|done"),
+        "may_truncate": _may_set(innermost, "truncated"),
+    }
+
+
+def _may_set(world: Any, flag: str) -> bool:
+    """Whether the world's `step` ever gives such a variable another value than False."""
+    with suppress(OSError, TypeError, AttributeError):
+        source = inspect.getsource(world.step)
+        return bool(re.search(rf"\b({flag})\b[\w, ]*=(?!=|\s*False\s*$)|return .*True", source, re.MULTILINE))
+    return True
