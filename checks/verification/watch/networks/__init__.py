@@ -8,6 +8,7 @@ from typing import Any
 from tdcheck_host import standins
 
 from ..session import Session
+from .reader import Reader
 
 
 def install(session: Session) -> None:
@@ -17,8 +18,6 @@ def install(session: Session) -> None:
 
 
 def _await_network(session: Session, torch: Any) -> None:
-    from .reader import Reader
-
     reader, create = Reader(session, torch), torch.nn.Module.__init__
 
     @functools.wraps(create)
