@@ -17,7 +17,7 @@ from .regressions import Difference, instruction
 from .training import Training, programs_frames
 
 _LOSSES = ("mse_loss", "smooth_l1_loss", "huber_loss", "l1_loss")
-_MOST_TRAININGS = 3
+_MOST_TRAININGS, _MOST_REPEATS = 12, 3  # A loop over seeds trains with the same loss again and again.
 _MOST_CUTS = 200  # A framework may swallow them.
 
 
@@ -47,7 +47,7 @@ class Reader:
     def _take_over(self) -> None:
         session, torch = self._session, self._torch
         session.watcher.retire()
-        session.readers.update(networks=self._recorded, obstacle=self._obstacle)
+        session.readers.update(networks=self._recorded, obstacle=self._obstacle, has_tampered=self._has_tampered)
         session.after_statement.append(self._after_statement)
         session.patience *= 3  # The first optimizer takes seconds to import what it needs.
         self._problems_seen = len(session.problems)
@@ -63,7 +63,8 @@ class Reader:
 
     def _begin(self) -> None:
         session, request = self._session, self._session.request
-        if len(self._trainings) >= _MOST_TRAININGS:
+        sites = [tuple(recording["losses"][0]["site"]) for recording in self._recordings]
+        if len(self._trainings) >= _MOST_TRAININGS or any(sites.count(each) >= _MOST_REPEATS for each in sites):
             session.finish()
         self._trainings.append(
             Training(self._torch, session.worlds, request["seed"], tamper=request["tamper"])
@@ -181,6 +182,9 @@ class Reader:
         if self._training.losses:
             self._close()
         return self._recordings
+
+    def _has_tampered(self) -> bool:
+        return bool(self._session.request["tamper"]) and any(each.episodes.steps for each in self._trainings)
 
     def _obstacle(self) -> str:
         training = max(self._trainings, key=lambda each: each.backwards)
