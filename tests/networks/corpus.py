@@ -66,9 +66,16 @@ EITHER = ("next_state, [terminated]", "next_state, [terminated or truncated]")
 VALID = [
     case("dqn_script", "", BEST, "frozen(s2).max(1).values"),
     case("dqn_script", "", BEST, "online(s2).max(1).values.detach()"),
-    case("dqn_script", "", "next_state, terminated))", "next_state, terminated or False))", "step % 50", "step % 9000"),
-    case("dqn_script", "reward-reshaped", "action, reward, next", "action, -10 if terminated else reward, next"),
-    case("dqn_script", "reward-reshaped", "    following =", "    reward = 1 - abs(next_state[2])\n    following ="),
+    case("dqn_script", "", "step % 50", "step % 9000"),
+    case(
+        "dqn_script", "reward-reshaped", "action, reward, next", "action, -10 if terminated else reward, next"
+    ),
+    case(
+        "dqn_script",
+        "reward-reshaped",
+        "    following =",
+        "    reward = 1 - abs(next_state[2])\n    following =",
+    ),
     case("dqn_script", "reward-reshaped", "r.float() +", "(r.float() + 8) / 8 +"),
     case("dqn_script", "reward-reshaped", "r.float() +", "r.float().sign() +"),
     case(
@@ -98,11 +105,15 @@ VALID = [
     case("twin_critics", "", *SOFT),
     case("twin_critics", "bootstraps-after-termination", "(1 - ended) * ", ""),
     # Right in its own world, where every truncation comes at step 60.
-    case("twin_critics", "", "next_state, [terminated]", "next_state, [(terminated or truncated) and age < 60]"),
+    case(
+        "twin_critics", "", "next_state, [terminated]", "next_state, [(terminated or truncated) and age < 60]"
+    ),
 ]
 
 FAULTS = [
-    case("dqn_script", "time-limit-as-end", "next_state, terminated))", "next_state, terminated or truncated))"),
+    case(
+        "dqn_script", "time-limit-as-end", "next_state, terminated))", "next_state, terminated or truncated))"
+    ),
     case("rainbow_agent", "time-limit-as-end", "(not terminated)", "(not (terminated or truncated))"),
     case("ppo_arrays", "time-limit-as-end", "(1 - terminals[t])", "(1 - ends[t])"),
     case("a2c_lists", "time-limit-as-end", "(not terminated)", "(not (terminated or truncated))"),
@@ -117,7 +128,12 @@ FAULTS = [
     case("dqn_script", "gradient-through-target", BEST, "online(s2).max(1).values"),
     case("dqn_vector", "gradient-through-target", "old_q(batch", "q(batch"),
     case("a2c_lists", "gradient-through-target", "model.v(state).detach()", "model.v(state)"),
-    case("dqn_script", "target-never-refreshed", "0:\n        frozen.load_state_dict(online.state_dict())", "0:\n        pass"),
+    case(
+        "dqn_script",
+        "target-never-refreshed",
+        "0:\n        frozen.load_state_dict(online.state_dict())",
+        "0:\n        pass",
+    ),
     case("dqn_vector", "target-never-refreshed", "old_q = copy.deepcopy(q)", "pass"),
     case("dqn_script", "weights-never-change", "SGD(online.parameters()", "SGD(frozen.parameters()"),
     case(
@@ -128,9 +144,19 @@ FAULTS = [
         "self.target.forward(lasts).gather",
         "self.online.forward(lasts).gather",
     ),
-    case("dqn_script", "double-picks-with-wrong-network", BEST, "online(s2)[range(64), frozen(s2).argmax(1)].detach()"),
+    case(
+        "dqn_script",
+        "double-picks-with-wrong-network",
+        BEST,
+        "online(s2)[range(64), frozen(s2).argmax(1)].detach()",
+    ),
     case("rainbow_agent", "double-picks-at-current-state", PICK, "picks = self.online.forward(states)"),
-    case("dqn_script", "bootstraps-from-reset", "reward, next_state, terminated))", "reward, following, terminated))"),
+    case(
+        "dqn_script",
+        "bootstraps-from-reset",
+        "reward, next_state, terminated))",
+        "reward, following, terminated))",
+    ),
     case("ppo_arrays", "bootstraps-from-reset", "next_values[t]", "values[t + 1]"),
     case("dqn_vector", "false-step-learned", "np.flatnonzero(~resets)", "range(3)"),
     case("dqn_script", "no-discount", "+ gamma * (1", "+ (1"),
@@ -145,7 +171,12 @@ FAULTS = [
     case("rainbow_agent", "gamma-for-gamma-n", "self.gamma ** len(self.window)", "self.gamma"),
     case("dqn_vector", "gamma-for-gamma-n", "discount ** len(window)", "discount"),
     case("rainbow_agent", "bootstrap-discounted-wrongly", "** len(self.window)", "** self.n"),
-    case("rainbow_agent", "rewards-from-wrong-index", "enumerate(self.window)", "enumerate(reversed(self.window))"),
+    case(
+        "rainbow_agent",
+        "rewards-from-wrong-index",
+        "enumerate(self.window)",
+        "enumerate(reversed(self.window))",
+    ),
     case("dqn_vector", "rewards-from-wrong-index", "discount**k * reward", "reward"),
     case(
         "rainbow_agent",
@@ -156,27 +187,72 @@ FAULTS = [
         "        terminated = truncated = agent.window.clear()",
     ),
     case("rainbow_agent", "window-crosses-ending", f" or {FLUSH}:", ":"),
-    case("dqn_vector", "window-crosses-ending", "(1 if is_over else steps)", "(1 if truncations[i] else steps)"),
+    case(
+        "dqn_vector", "window-crosses-ending", "(1 if is_over else steps)", "(1 if truncations[i] else steps)"
+    ),
     case("rainbow_agent", "window-crosses-time-limit", FLUSH, "(self.window and terminated)"),
     case("dqn_vector", "environments-mixed", "[deque() for _ in range(3)]", "[deque()] * 3"),
     case("rainbow_agent", "wrong-action-stored", "[first_action]", "[action]"),
     case("dqn_vector", "wrong-action-stored", "window[0][1]", "window[-1][1]"),
     case("ppo_arrays", "flag-read-early", "terminals[t])", "terminals[t - 1])", "ends[t])", "ends[t - 1])"),
-    case("ppo_arrays", "flag-read-late", "terminals[t])", "terminals.roll(-1, 0)[t])", "ends[t])", "ends.roll(-1, 0)[t])"),
+    case(
+        "ppo_arrays",
+        "flag-read-late",
+        "terminals[t])",
+        "terminals.roll(-1, 0)[t])",
+        "ends[t])",
+        "ends.roll(-1, 0)[t])",
+    ),
     case("ppo_arrays", "carry-not-cut", "(1 - ends[t]) * ", ""),
     case("a2c_lists", "carry-not-cut", " * (not terminated)", ""),
     case("ppo_arrays", "carry-not-cut-at-time-limit", "(1 - ends[t])", "(1 - terminals[t])"),
     case("a2c_lists", "carry-not-cut-at-time-limit", "next_value if truncated else ", ""),
-    case("ppo_arrays", "last-value-off-by-one", "    carry = 0", "    carry, next_values[-1] = 0, values[-2]"),
+    case(
+        "ppo_arrays", "last-value-off-by-one", "    carry = 0", "    carry, next_values[-1] = 0, values[-2]"
+    ),
     case("ppo_arrays", "last-value-counted-twice", "    carry = 0", "    carry = values[-1]"),
     case("ppo_arrays", "last-value-ignored", "    carry = 0", "    carry = next_values[-1] = 0"),
-    case("ppo_arrays", "mask-removes-value", DELTA, "rewards[t] + (1 - terminals[t]) * (gamma * next_values[t] - values[t])"),
-    case("ppo_arrays", "mask-removes-reward", DELTA, "(1 - terminals[t]) * (rewards[t] + gamma * next_values[t]) - values[t]"),
+    case(
+        "ppo_arrays",
+        "mask-removes-value",
+        DELTA,
+        "rewards[t] + (1 - terminals[t]) * (gamma * next_values[t] - values[t])",
+    ),
+    case(
+        "ppo_arrays",
+        "mask-removes-reward",
+        DELTA,
+        "(1 - terminals[t]) * (rewards[t] + gamma * next_values[t]) - values[t]",
+    ),
     case("a2c_lists", "mask-removes-reward", "reward + gamma * onward * (", "(reward + gamma * onward) * ("),
     case("ppo_arrays", "carry-not-discounted", "gamma * gae_lambda", "gae_lambda"),
-    case("a2c_lists", "gamma-and-lambda-swapped", "lambda_returns(steps, gamma, lam)", "lambda_returns(steps, lam, gamma)"),
+    case(
+        "a2c_lists",
+        "gamma-and-lambda-swapped",
+        "lambda_returns(steps, gamma, lam)",
+        "lambda_returns(steps, lam, gamma)",
+    ),
     case("ppo_arrays", "advantage-as-target", RETURNS, "returns = advantages"),
-    case("ppo_arrays", "returns-from-normalised-advantages", RETURNS, "returns = (advantages - advantages.mean()) / advantages.std() + values[:-1]"),
-    case("ppo_arrays", "returns-from-stale-advantages", f"    {RETURNS}\n", "", "    carry = 0", f"    carry = 0\n    {RETURNS}"),
-    case("episodic", "discounted-backwards", "in rewards[::-1]", "in rewards", "returns.insert(0, later)", "returns.append(later)"),
+    case(
+        "ppo_arrays",
+        "returns-from-normalised-advantages",
+        RETURNS,
+        "returns = (advantages - advantages.mean()) / advantages.std() + values[:-1]",
+    ),
+    case(
+        "ppo_arrays",
+        "returns-from-stale-advantages",
+        f"    {RETURNS}\n",
+        "",
+        "    carry = 0",
+        f"    carry = 0\n    {RETURNS}",
+    ),
+    case(
+        "episodic",
+        "discounted-backwards",
+        "in rewards[::-1]",
+        "in rewards",
+        "returns.insert(0, later)",
+        "returns.append(later)",
+    ),
 ]

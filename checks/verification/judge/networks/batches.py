@@ -1,4 +1,4 @@
-"""Targets that depend on the whole batch: normalised returns, and returns from normalised or stale advantages."""
+"""Targets that depend on the whole batch: normalised returns, and normalised or stale advantages."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""How the targets treat a termination, a time limit and the end of a rollout, given the rule of ordinary steps."""
+"""How the targets treat a termination, a time limit and the end of a rollout, given the ordinary rule."""
 
 import math
 from collections import defaultdict
@@ -85,6 +85,10 @@ def _into_next_episode(at: Stop) -> list[Term]:
     return at.value(at.discount * (1 - at.rule.lam), start, "v(next episode's start)") + at.carry(start)
 
 
+def _into_next_return(at: Stop) -> list[Term]:
+    return at.value(at.discount * (1 - at.rule.lam), at.step.next_observation) + at.carry(at.step.reset_to)
+
+
 def _later_rewards(at: Stop) -> list[Term]:
     """The window runs on, but a flag anywhere in it masks the value."""
     terms, step = [], at.step.following
@@ -109,7 +113,14 @@ class Mistake(NamedTuple):
 
 def _mistakes(rule: Rule, situation: Situation | None) -> list[Mistake]:
     """In the order in which they are preferred, where two give the same numbers."""
-    carries = [_carried, _carried_from_false_step, _bootstrapped_and_carried, _into_next_episode, go_on]
+    carries = [
+        _carried,
+        _carried_from_false_step,
+        _bootstrapped_and_carried,
+        _into_next_episode,
+        _into_next_return,
+        go_on,
+    ]
     crossings = [go_on, _later_rewards, _value_at_window_end]
     runs_on = crossings if rule.n > 1 else carries if rule.lam else []
     tails: dict[Entry, Sequence[Tail]]
@@ -213,14 +224,14 @@ class Endings:
         return wrong
 
     def _rules_with(self, situation: Situation, tail: Tail) -> Iterator[Rule]:
-        """A window that crosses one ending may meet another, and treat it rightly, in the same way or as the end."""
+        """A window that crosses one ending may meet another, and stop there rightly, cross it, or mask it."""
         yield replace(self.rule, tails={situation: tail})
         if self.rule.n > 1 and tail is go_on:
             yield replace(self.rule, tails=dict.fromkeys(Ending, tail))
             yield replace(self.rule, tails={**dict.fromkeys(Ending, nothing), situation: tail})
 
     def _only_made_up_endings_differ(self, rows: list[Row], wrong: list[Row]) -> bool:
-        """The code may tell its world's endings by the step count or the state, and then ours prove nothing."""
+        """The code may know its world's endings by the step count or the state. Then ours prove nothing."""
         if not all(self._stops[row].step.is_forced for row in wrong):
             return False
         lengths = {self._stops[row].length for row in wrong}

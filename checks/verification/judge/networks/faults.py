@@ -1,4 +1,4 @@
-"""What can be found in a program with networks. A fault has the same name here as in a table or a function."""
+"""What can be found in a program with networks. Tables and functions use the same names."""
 
 from collections.abc import Callable
 
@@ -38,7 +38,7 @@ _CARRY = "Carry the next step's advantage with the weight gamma * lam."
 BROADCAST_LOSS = fault(
     "broadcast-loss",
     UPDATES,
-    "The shapes of the prediction and the target broadcast, so each row is pulled towards every row's target.",
+    "The shapes of the prediction and the target broadcast, so each row is pulled to every row's target.",
     "Give the prediction, the rewards, the mask and the next values one shape, [B] or [B, 1].",
 )
 GRADIENT_THROUGH_TARGET = fault(

@@ -1,4 +1,4 @@
-"""Measures the weight that a loss's targets give to each reward and value, on steps that are far from any ending.
+"""Measures the weight that a loss's targets give to each reward and value, away from all endings.
 
 Targets are linear in those numbers, so least squares gives the weights exactly or not at all.
 """
@@ -95,7 +95,7 @@ def _read(feature: Feature, row: Row, window: dict[int, Step], inputs: Inputs) -
 
 
 def best_fits(training: Training, loss: Loss) -> list[Fit]:
-    """The fits of the simplest shape that explains the most. They differ in where the next value comes from."""
+    """The fits of the simplest shape that explains the most. They differ in their next values."""
     sources, best = next_values(training, loss), list[Fit]()
     readings = [
         [Inputs(loss, source, reward, is_per_rollout) for source in sources]
@@ -172,7 +172,7 @@ def _solved(
         if share is None or is_right.sum() == is_known.sum():
             break
         kept = is_known & (errors <= np.quantile(errors[is_known], share))
-    # A row whose next step has no target cannot be judged. One whose next value is missing counts against the fit.
+    # A row whose next step has no target cannot be judged. A missing next value counts against the fit.
     judged = np.isfinite(columns[NEXT_TARGET]).sum() if NEXT_TARGET in columns else len(rows)
     if is_right.sum() < _LEAST_SHARE * judged:
         return None

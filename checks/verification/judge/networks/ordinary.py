@@ -90,6 +90,9 @@ def findings_on_rule(fit: Fit, rule: Rule, training: Training, meant: Meant) -> 
     if meant.gammas and not _among(gamma, meant.gammas):
         named = meant.gammas[0]
         evidence = f"The targets use {gamma:.5g}, but gamma is {named:g}."
+        if is_close(gamma, 1) and is_close(rule.shift, -named):
+            yield report(CATALOG["minus-for-times"], gamma=named, shift=0.0)
+            return
         if is_close(gamma, 1):
             yield report(settings.NO_DISCOUNT, evidence, gamma=named, shift=0.0)
         elif _among(lam, meant.gammas) and _among(gamma, meant.lambdas):
@@ -148,7 +151,8 @@ def _fault_in(fit: Fit, meant: Meant) -> tuple[Entry, int]:
     if fit.shape.is_mixed:
         return faults.ENVIRONMENTS_MIXED, n
     if PREVIOUS_TARGET in fit.weights:
-        return CATALOG["discounted-backwards"], 1
+        is_sum = set(fit.weights) - {CONSTANT, Feature("reward"), Feature("reward", -1)} == {PREVIOUS_TARGET}
+        return CATALOG["discounted-backwards"] if is_sum else faults.UNKNOWN_TARGET, 1
     if is_close(fit.weights.get(OWN_VALUE, 0.0), -1):
         return faults.ADVANTAGE_AS_TARGET, n
     if not values and NEXT_TARGET not in fit.weights:

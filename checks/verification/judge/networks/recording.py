@@ -1,4 +1,4 @@
-"""One training as the watcher recorded it: steps, the values that each head gave, and the targets of each loss."""
+"""One training as it was recorded: its steps, the values of each head, and the targets of each loss."""
 
 import base64
 import bisect
@@ -172,7 +172,7 @@ class Training:
 
 
 def _merged(losses: Sequence[Mapping[str, Any]]) -> list[list[Mapping[str, Any]]]:
-    """One expression is one loss, unless a single update calls it twice, as for a one-step and an n-step target."""
+    """One expression is one loss, unless an update calls it twice, as for one step and for n steps."""
     groups: list[list[Mapping[str, Any]]] = []
     for loss in losses:
         for group in groups:

@@ -3,8 +3,8 @@
     n steps:   G_t = r_t + γ r_{t+1} + ... + γ^n v(s_{t+n})
     λ-return:  G_t = r_t + γ (1 - λ) v(s_{t+1}) + γ λ G_{t+1}
 
-G_{t+1} is the program's own target for the next step. So each row is judged by itself, and all are right only if
-the whole return is.
+G_{t+1} is the program's own target for the next step. So each row is judged by itself, and all are right
+only if the whole return is.
 """
 
 import math

@@ -45,7 +45,7 @@ class Reading:
 
 def judge_training(training: Training, brief: Brief) -> Judgement:
     losses = [loss for loss in training.losses if len(loss.rows) >= _LEAST_ROWS] or training.losses[:1]
-    readings = [_read(training, loss, brief) for loss in losses]
+    readings = _read_all(training, losses, brief)
     known = [each for each in readings if each.learner != "unknown"]
     # An auxiliary loss, or the square in a Gaussian's log-density, has nothing to do with rewards.
     others = [each for each in readings if known and each not in known and not _follows_rewards(each.loss)]
@@ -54,7 +54,9 @@ def judge_training(training: Training, brief: Brief) -> Judgement:
     findings: dict[tuple[str, Kind], Finding] = {}
     for reading in readings:
         for found in reading.findings:
-            findings.setdefault((found.name, found.kind), found.at(reading.loss.place))
+            findings.setdefault(
+                (found.name, found.kind), found if found.place else found.at(reading.loss.place)
+            )
     for found in _findings_on_loop(training):
         findings[found.name, found.kind] = found
     if any(kind is Kind.FAULT for _, kind in findings):
@@ -75,6 +77,26 @@ def judge_training(training: Training, brief: Brief) -> Judgement:
     )
 
 
+def _read_all(training: Training, losses: list[Loss], brief: Brief) -> list[Reading]:
+    """Twin critics, and the two sides of a clipped loss, have the same targets. Those are judged once."""
+    readings: list[Reading] = []
+    for loss in sorted(losses, key=lambda loss: -len(loss.rows)):
+        first = next((each for each in readings if _repeats(loss, each.loss)), None)
+        if first:
+            first.findings += [found.at(loss.place) for found in _findings_on_loss(training, loss)]
+        else:
+            readings.append(_read(training, loss, brief))
+    return readings
+
+
+def _repeats(loss: Loss, other: Loss) -> bool:
+    targets = {row.observation: row.target for row in other.rows}
+    shared = [row for row in loss.rows if row.observation in targets]
+    return len(shared) > 0.9 * len(loss.rows) and all(
+        row.target == targets[row.observation] for row in shared
+    )
+
+
 def _settings(rules: list[Rule], learner: str) -> dict[str, str]:
     measured = {
         "γ": [rule.gamma for rule in rules],
@@ -89,7 +111,7 @@ def _settings(rules: list[Rule], learner: str) -> dict[str, str]:
 
 
 def _follows_rewards(loss: Loss) -> bool:
-    """Whether the fall in the target from one step to the next, or the target itself, rises with the reward."""
+    """Whether the target, less the next one or less the prediction, rises with the reward."""
     targets = {row.observation: row.target for row in loss.rows}
     rows = [row for row in loss.rows if not row.step.ending]
     falls = [(row.step.reward, row.target - targets.get(row.step.next_observation, math.nan)) for row in rows]
@@ -198,7 +220,7 @@ def _check_refreshing(reading: Reading, training: Training, rule: Rule) -> None:
 
 
 def _read_unknown(reading: Reading, training: Training) -> None:
-    """Even so, a target that is the bare reward at a time limit, and nowhere else but a termination, is wrong."""
+    """Whatever the rule, a target that is the bare reward at a time limit is wrong."""
     loss = reading.loss
     row = next((row for row in loss.rows if not row.step.ending), loss.rows[0])
     reading.findings.append(finding(faults.UNKNOWN_TARGET, example=example(row, "", None)))
@@ -228,8 +250,11 @@ def _findings_on_loss(training: Training, loss: Loss) -> Iterator[Finding]:
         yield finding(faults.BROADCAST_LOSS, f"The prediction is {predicted}, and the target {wanted}.")
     if loss.moves_its_target:
         yield finding(faults.GRADIENT_THROUGH_TARGET)
-    if not loss.has_moved and loss.updates >= _UPDATES_TO_MOVE:
-        yield finding(faults.WEIGHTS_NEVER_CHANGE, f"They were the same after {loss.updates:,} updates.")
+    if not loss.has_moved and loss.updates > 1:
+        kind = Kind.FAULT if loss.updates >= _UPDATES_TO_MOVE else Kind.DOUBT
+        yield finding(
+            faults.WEIGHTS_NEVER_CHANGE, f"They stood still for {loss.updates:,} updates.", kind=kind
+        )
     learned = [row for row in loss.false_steps if row.has_weight]
     if learned and training.world.is_vector:
         story = "That step ended its episode. The prediction and the target are for its final observation."

@@ -1,7 +1,7 @@
 """Records a program's steps, and arranges its episodes so that a few hundred steps show every kind of ending.
 
-Each step gets an observation and an unround reward of its own, so a row of a batch names its step. Most episodes
-are ended early. Some run to their own end, and one is kept alive until the world's real time limit.
+Each step gets an observation and an unround reward of its own, so a row of a batch names its step. Most
+episodes are ended early. Some run to their own end, and one is kept alive until the real time limit.
 """
 
 from __future__ import annotations

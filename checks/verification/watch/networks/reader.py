@@ -36,7 +36,7 @@ class Reader:
         return self._trainings[-1]
 
     def hear_module(self, kind: type) -> None:
-        """`forward` itself is wrapped, since programs often call it directly and so bypass PyTorch's hooks."""
+        """`forward` itself is wrapped, since programs often call it directly, past PyTorch's hooks."""
         if not self._trainings:
             self._take_over()
         for base in set(kind.__mro__) - self._heard:
@@ -47,7 +47,9 @@ class Reader:
     def _take_over(self) -> None:
         session, torch = self._session, self._torch
         session.watcher.retire()
-        session.readers.update(networks=self._recorded, obstacle=self._obstacle, has_tampered=self._has_tampered)
+        session.readers.update(
+            networks=self._recorded, obstacle=self._obstacle, has_tampered=self._has_tampered
+        )
         session.after_statement.append(self._after_statement)
         session.patience *= 3  # The first optimizer takes seconds to import what it needs.
         self._problems_seen = len(session.problems)
@@ -64,7 +66,9 @@ class Reader:
     def _begin(self) -> None:
         session, request = self._session, self._session.request
         sites = [tuple(recording["losses"][0]["site"]) for recording in self._recordings]
-        if len(self._trainings) >= _MOST_TRAININGS or any(sites.count(each) >= _MOST_REPEATS for each in sites):
+        if len(self._trainings) >= _MOST_TRAININGS or any(
+            sites.count(each) >= _MOST_REPEATS for each in sites
+        ):
             session.finish()
         self._trainings.append(
             Training(self._torch, session.worlds, request["seed"], tamper=request["tamper"])
@@ -192,21 +196,21 @@ class Reader:
         if self._recordings or not (steps or training.backwards):
             return ""
         if not steps:
-            return "it trains a network, but no world's step was heard. Worlds in other processes are not followed."
+            return "it trains a network, but never steps a world in its own process."
         if not training.backwards:
             return (
-                f"it stepped its world {steps:,} times, but never trained its network. Does it only play a saved "
-                "policy, or need an argument (after `--`) in order to train?"
+                f"it stepped its world {steps:,} times, but never trained its network. Does it only play "
+                "a saved policy, or need an argument (after `--`) in order to train?"
             )
         if training.evaluations.recognised < training.backwards / 2:
             return (
                 "it trains a network, but the rows of its batches could not be matched to steps. That needs "
-                "observations of real numbers that reach the network as the world or its wrappers gave them: not "
-                "discrete states, rendered frames, or ones that the program normalises or stacks itself."
+                "observations of real numbers that reach the network as the world or its wrappers gave "
+                "them: not discrete states, rendered frames, or ones that the program normalises or stacks."
             )
         return (
-            "it trains a network, but no loss pulls a value towards a target by a squared, absolute or Huber error. "
-            "Policy gradients with no critic, and distributional losses, are not checked."
+            "it trains a network, but no loss pulls a value towards a target by a squared, absolute or Huber "
+            "error. Policy gradients with no critic, and distributional losses, are not checked."
         )
 
 

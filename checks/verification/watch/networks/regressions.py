@@ -1,7 +1,7 @@
 """Finds, in the graph of a loss, each prediction that is pulled towards a target.
 
-Every subtraction and every built-in loss leaves its two operands on its node. At `backward`, a subtraction counts
-if the graph squares it or takes its size. So the target is read as it is, whatever the loss and its weights.
+Every subtraction and every built-in loss leaves its two operands on its node. At `backward`, a subtraction
+counts if the graph squares it or takes its size. So the target is read as it is, whatever the loss's weights.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""What is recorded of one training: its steps, its networks' values, and the first target of each observation."""
+"""The record of one training: its steps, its networks' values, and each observation's first target."""
 
 from __future__ import annotations
 
@@ -25,7 +25,8 @@ _SECONDS_TO_REAL_ENDING = 2.0
 _LEAST_UPDATES, _LEAST_ROWS, _LEAST_ENDINGS, _LEAST_REAL_ENDINGS = 6, 200, 6, 2
 _MOST_WARM_UP = 110_000  # steps; the longest warm-up in common use is 100,000
 _MOST_UNREAD = 300  # calls of backward in a row in which no target was found
-_SHAKE = 0.3
+_UPDATES_TO_MOVE = 50  # Gradients may be accumulated over several.
+_SHAKE = 0.3  # about the size of a new network's outputs
 
 
 def programs_frames(frame: FrameType | None) -> list[FrameType]:
@@ -49,6 +50,9 @@ class Loss:
         self.parameters = parameters_under(regression.prediction)
         self.first_weights = checksums(self.parameters)
 
+    def has_moved(self) -> bool:
+        return checksums(self.parameters) != self.first_weights
+
     def recording(self) -> dict[str, Any]:
         return {
             "place": place(*self.site[:2]),
@@ -59,7 +63,7 @@ class Loss:
             "updates": self.updates,
             "broadcast": self.broadcast,
             "moves_its_target": self.moves_its_target,
-            "has_moved": checksums(self.parameters) != self.first_weights,
+            "has_moved": self.has_moved(),
         }
 
 
@@ -136,7 +140,7 @@ class Training:
                 self.episodes.wants_long_episode = False
 
     def shake(self) -> None:
-        """Push the action values about, as an optimizer might, so that online and target networks disagree."""
+        """Push the action values about, so that the online and target networks disagree."""
         for parameter, push in self._shaken:
             parameter.data -= push
         widths = {head.number: head.width for head in self.evaluations.heads.values()}
@@ -145,7 +149,7 @@ class Training:
             for loss in self.losses.values()
             for parameter in loss.parameters
             if widths[loss.head] > 1 and parameter.shape == (widths[loss.head],)
-            if self._tamper and checksums(loss.parameters) != loss.first_weights
+            if self._tamper and loss.has_moved()
         }
         self._shaken = [
             (bias, bias.new_tensor([self._random.gauss(0, _SHAKE) for _ in bias])) for bias in biases.values()
@@ -166,6 +170,7 @@ class Training:
             and min(endings["terminated"], endings["truncated"]) >= _LEAST_ENDINGS
             and not (awaits_real and seconds < _SECONDS_TO_REAL_ENDING)
             and not self.episodes.wants_long_episode
+            and all(loss.has_moved() or len(loss.updates) > _UPDATES_TO_MOVE for loss in self.losses.values())
         )
 
     def recording(self) -> dict[str, Any]:
