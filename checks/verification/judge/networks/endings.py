@@ -103,7 +103,7 @@ def _value_at_window_end(at: Stop) -> list[Term]:
     step: Step | None = at.step
     for _ in range(at.length, at.rule.n):
         step = step and step.following
-    return at.value(at.rule.gamma**at.rule.n, step and step.next_observation)
+    return at.value(at.rule.gamma**at.rule.n, step.next_observation if step else None)
 
 
 class Mistake(NamedTuple):
@@ -216,8 +216,8 @@ class Endings:
                 for rule in self._rules_with(situation, mistake.tail)
             ]
             mistake, rule, rows = max(trials, key=lambda trial: len(trial[2]))
-            # One match among many rows may be an accident.
-            if not rows or (len(rows) == 1 and len(self.judged[situation]) > 3 and len(wrong) > 1):
+            is_alone = len(rows) == 1 and not (len(wrong) == 1 and rule.fits(rows[0]))
+            if len(rows) < len(wrong) / 3 or is_alone:  # A few matches among many rows may be accidents.
                 break
             self._report(mistake.entry, situation, rule, rows)
             wrong = [row for row in wrong if row not in rows]
@@ -241,11 +241,12 @@ class Endings:
         """Whether the target is this rule's, but for a round reward or bonus at its last step."""
         stop, terms = self._stops[row], rule.terms(row)
         weight, step = rule.gamma ** (stop.length - 1), stop.step
-        if not weight:
+        if not weight or math.isnan(total(terms)):
             return False
         extra = (row.target - total(terms)) / weight
-        slack = tolerance(terms, row, rule.inputs.loss.precision) / weight + 1e-6 * abs(extra)
         used, scale = rule.reward(step) + extra, rule.scale or 1.0
+        terms[stop.length - 1] = Term(weight, used, "r")
+        slack = tolerance(terms, row, rule.inputs.loss.precision) / weight + 1e-6 * abs(extra)
         if step.own_reward != step.reward and any(
             abs(used - own) <= slack for own in (step.own_reward, scale * step.own_reward + rule.shift)
         ):
@@ -357,5 +358,8 @@ def _steps_back(step: Step, count: int) -> Step | None:
 
 
 def _is_round(number: float, slack: float) -> bool:
-    """To two places. With more slack than this, any number would be."""
-    return slack < 1e-3 and abs(number) > 0.005 and abs(number - round(number, 2)) <= slack
+    """To two places or three figures. With much slack, any number would be."""
+    if abs(number) < 0.005:
+        return False
+    places = min(2, 2 - math.floor(math.log10(abs(number))))
+    return slack < 10.0**-places / 20 and abs(number - round(number, places)) <= slack

@@ -95,6 +95,9 @@ def findings_on_rule(fit: Fit, rule: Rule, training: Training, meant: Meant) -> 
             return
         if is_close(gamma, 1):
             yield report(settings.NO_DISCOUNT, evidence, gamma=named, shift=0.0)
+        elif lam == 1 and _among(1 / gamma, meant.gammas):
+            yield report(CATALOG["discounted-backwards"], gamma=named, scale=1.0, shift=0.0)
+            return
         elif _among(lam, meant.gammas) and _among(gamma, meant.lambdas):
             yield report(faults.GAMMA_AND_LAMBDA_SWAPPED, evidence, gamma=lam, lam=gamma)
         elif meant.is_declared or _is_slip(gamma, meant) or gamma > 1:
@@ -136,7 +139,7 @@ def finding_on_weights(fit: Fit, meant: Meant) -> Finding:
     right = None
     if meant.gammas and NEXT_TARGET not in fit.weights and PREVIOUS_TARGET not in fit.weights:
         right = Rule(fit.inputs, meant.gammas[0], n=n, scale=max(rewards.values(), default=1.0))
-    elif entry is faults.ADVANTAGE_AS_TARGET:
+    elif entry is faults.ADVANTAGE_AS_TARGET and NEXT_TARGET in fit.weights:
         carry, gamma = fit.weights[NEXT_TARGET], fit.weights.get(Feature("value", 1), 1.0)
         return _shown(
             entry, f"It is the advantage of γ = {gamma:.5g} and λ = {carry / gamma:.5g}.", fit, None
@@ -186,4 +189,6 @@ def _fault_with_no_value(fit: Fit) -> Entry:
 
 def _shown(entry: Entry, evidence: str, fit: Fit, right: Rule | None) -> Finding:
     row = fit.rows[-1]  # By the last, the networks have come apart.
-    return finding(entry, evidence, example=example(row, "", right and right.terms(row), fit.terms(row)))
+    return finding(
+        entry, evidence, example=example(row, "", right.terms(row) if right else None, fit.terms(row))
+    )

@@ -98,7 +98,7 @@ def _repeats(loss: Loss, other: Loss) -> bool:
 
 
 def _settings(rules: list[Rule], learner: str) -> dict[str, str]:
-    measured = {
+    measured: dict[str, list[float]] = {
         "γ": [rule.gamma for rule in rules],
         "λ": [rule.lam for rule in rules if rule.lam or (learner == "gae" and rule.n == 1)],
         "n": [rule.n for rule in rules if rule.n > 1 or not (rule.lam or learner == "gae")],
@@ -149,6 +149,8 @@ def _read(training: Training, loss: Loss, brief: Brief) -> Reading:
         _read_unknown(reading, training)
     if reading.learner != "unknown" or _follows_rewards(loss):
         reading.findings += _findings_on_loss(training, loss)
+    if reading.learner != "unknown" and loss.head.width > 1:
+        reading.findings += _wrong_actions(loss)
     return reading
 
 
@@ -167,9 +169,13 @@ def _read_fits(reading: Reading, training: Training, fits: list[Fit], brief: Bri
     fit, rule = fits[chosen], rules[chosen]
     rule = reading.rule = replace(rule, lam=1.0) if is_close(rule.lam, 1) else rule
     source = rule.inputs.next_value
+    reading.learner = source.learner
+    reading.findings += ordinary.findings_on_rule(fit, rule, training, meant)
+    if rule.gamma > 1 and not is_close(rule.gamma, 1):
+        return
     endings = Endings(training, rule)
-    reading.learner, reading.not_checked = source.learner, {}
-    reading.findings += [*ordinary.findings_on_rule(fit, rule, training, meant), *endings.findings]
+    reading.findings += endings.findings
+    del reading.not_checked[EPISODE_ENDS]
     reading.evidence = [_counted(training, endings), f"The next value is {source.description}."]
     if endings.unmade:
         reading.not_checked["time limits"] = " ".join(endings.unmade)
@@ -178,9 +184,7 @@ def _read_fits(reading: Reading, training: Training, fits: list[Fit], brief: Bri
     tied = [rules[index].inputs.next_value for index in best]
     reading.also = {each.learner for each in tied if not each.fault} - {source.learner}
     if reading.also:
-        reading.not_checked["double"] = (
-            "Its networks never disagreed, so plain and double targets are the same."
-        )
+        reading.not_checked["double"] = "Its networks never disagreed, so plain and double targets agree."
     elif (brief.learner, source.learner) == ("double-dqn", "dqn") and source.heads[
         0
     ] is not reading.loss.head:
@@ -201,8 +205,8 @@ def _counted(training: Training, endings: Endings) -> str:
     rows = [row for each in endings.judged.values() for row in each]
     ends = Counter(row.step.ending for row in rows)
     return (
-        f"Checked {len(rows):,} targets in {training.world.name}, of which {ends[Ending.TERMINATED]:,} were at a "
-        f"termination and {ends[Ending.TIME_LIMIT]:,} at a time limit."
+        f"Checked {len(rows):,} targets in {training.world.name}, of which {ends[Ending.TERMINATED]:,} "
+        f"were at a termination and {ends[Ending.TIME_LIMIT]:,} at a time limit."
     )
 
 
@@ -260,8 +264,6 @@ def _findings_on_loss(training: Training, loss: Loss) -> Iterator[Finding]:
         story = "That step ended its episode. The prediction and the target are for its final observation."
         count = f"They were {len(learned):,} of {len(learned) + len(loss.rows):,} rows."
         yield finding(faults.FALSE_STEP, count, example=example(learned[0], story, None))
-    if loss.head.width > 1:
-        yield from _wrong_actions(loss)
 
 
 def _wrong_actions(loss: Loss) -> Iterator[Finding]:

@@ -8,7 +8,8 @@ from typing import Any
 from tdcheck_host import standins
 
 from ..session import Session
-from .reader import Reader
+from .processor import stand_in_for_gpu
+from .reader import Reader  # Its listener must be defined before classes are heard as worlds.
 
 
 def install(session: Session) -> None:
@@ -18,6 +19,7 @@ def install(session: Session) -> None:
 
 
 def _await_network(session: Session, torch: Any) -> None:
+    stand_in_for_gpu(torch)
     reader, create = Reader(session, torch), torch.nn.Module.__init__
 
     @functools.wraps(create)

@@ -10,9 +10,10 @@ import inspect
 import itertools
 import re
 from contextlib import suppress
+from functools import lru_cache
 from random import Random
-from types import FrameType
-from typing import Any, Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -28,7 +29,8 @@ _PLANS = ("terminate", "truncate", "natural", "truncate", "terminate", "truncate
 _SHORT_LENGTHS, _NATURAL_LENGTH = (4, 14), 130  # Random play crashes a lunar lander within that.
 _LONGEST = 2000  # A later time limit takes too long to reach.
 _EPISODES_BEFORE_LONG = 6
-_NUDGE = 1e-3
+_NUDGE = 1e-3  # Enough to tell two observations apart in float32.
+_ONE_REWARD = re.compile(r"(?i)r|(?!.*(total|sum|ep|score|avg|mean|running|cum|best|max)).*reward_?[a-z]*")
 
 
 def as_row(observation: Any) -> Any:
@@ -49,6 +51,15 @@ class Lane:
         self.last_step: dict[str, Any] | None = None
 
 
+class Receiver(NamedTuple):
+    """The frame that took the latest step, and its variables for the reward and the observation."""
+
+    step: dict[str, Any]
+    frame: FrameType
+    reward: str
+    observation: str
+
+
 class Episodes(Listener):
     def __init__(self, worlds: Worlds, random: Random, clock: Iterator[int], *, tamper: bool) -> None:
         self._worlds, self._random, self._clock, self._tamper = worlds, random, clock, tamper
@@ -65,17 +76,29 @@ class Episodes(Listener):
         self._given: set[bytes] = set()
         self._count, self._plans = itertools.count(), itertools.cycle(_PLANS)
         self._episodes = self._next_long = 0
-        self._receiver: tuple[dict[str, Any], FrameType, str] | None = None
+        self._receiver: Receiver | None = None
 
     def before(self, frame: FrameType, *, resetting: bool) -> None:
         self.note_own_reward()
+        self.note_own_observation()
+        self._receiver = None
         self.on_call(frame)
 
     def note_own_reward(self) -> None:
-        """What the variable that received the last reward holds now: programs often replace it."""
+        """Programs often replace the reward, in the variable that received it or in another."""
         if self._receiver:
-            (step, frame, name), self._receiver = self._receiver, None
-            step["own_reward"] = as_number(frame.f_locals.get(name))
+            step, frame, name, _ = self._receiver
+            variables = frame.f_locals
+            held = [as_number(variables.get(each)) for each in (name, *_reward_names(frame.f_code))]
+            step["own_reward"] = next((x for x in held if x is not None and x != step["reward"]), None)
+
+    def note_own_observation(self) -> None:
+        """If the program has normalised the last observation in its variable, that form names the step too."""
+        if self._receiver:
+            step, frame, _, name = self._receiver
+            row = as_row(frame.f_locals.get(name))
+            if row is not None and row.size == self.size and row.any():
+                self.numbers.setdefault(row.tobytes(), step["next_observation"])
 
     # The innermost world, which is tampered with.
 
@@ -171,24 +194,27 @@ class Episodes(Listener):
         if layout.info is not None and result[layout.info].get("TimeLimit.truncated"):
             terminated, truncated = False, True
         action = as_row(call.action)
+        reached = self._number(layout.next_state(result))
         step = {
             "time": next(self._clock),
             "lane": lane.number,
             "observation": lane.observation,
             "action": None if action is None else action.tolist(),
             "reward": float(result[layout.reward]),
-            "next_observation": self._number(layout.next_state(result)),
+            "next_observation": reached,
             "terminated": terminated,
             "truncated": truncated,
             "is_forced": lane.is_forced,
             "is_long": lane.plan == "long",
         }
         self.steps.append(step)
-        self.step_from[lane.observation] = lane.last_step = step
-        lane.observation = step["next_observation"]
+        lane.last_step = step
+        if lane.observation != UNKNOWN:
+            self.step_from[lane.observation] = step
+        lane.observation = reached
         names = names_receiving(frame.f_code, frame.f_lasti)
         if len(names) > layout.reward:
-            self._receiver = step, frame, names[layout.reward]
+            self._receiver = Receiver(step, frame, names[layout.reward], names[0])
         return result
 
     def _number(self, observation: Any) -> int:
@@ -197,6 +223,11 @@ class Episodes(Listener):
             self.size, key = row.size, row.tobytes()
             self.numbers[key] = UNKNOWN if key in self.numbers else number
         return number
+
+
+@lru_cache(maxsize=None)
+def _reward_names(code: CodeType) -> list[str]:
+    return [name for name in (*code.co_varnames, *code.co_names) if _ONE_REWARD.fullmatch(name)]
 
 
 def _is_pair(result: Any) -> bool:

@@ -90,6 +90,8 @@ class Evaluations:
         if is_whole or has_action_appended:
             rows = first.astype(np.float32) if isinstance(first, np.ndarray) else as_array(first)
             rows = rows.reshape(-1, size) if is_whole else rows.reshape(-1, first.shape[-1])[:, :size]
+            if not self._depth:
+                self._episodes.note_own_observation()
             numbers = self._episodes.numbers
             found = np.array([numbers.get(row.tobytes(), UNKNOWN) for row in rows + np.float32(0)], np.int32)
             is_recognised = bool((found != UNKNOWN).any())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 import time
 from types import FrameType, FunctionType
@@ -16,6 +17,7 @@ from ..session import Session
 from .regressions import Difference, instruction
 from .training import Training, programs_frames
 
+_SUBTRACTIONS = ("__sub__", "__rsub__", "sub", "subtract")
 _LOSSES = ("mse_loss", "smooth_l1_loss", "huber_loss", "l1_loss")
 _MOST_TRAININGS, _MOST_REPEATS = 12, 3  # A loop over seeds trains with the same loss again and again.
 _MOST_CUTS = 200  # A framework may swallow them.
@@ -53,8 +55,9 @@ class Reader:
         session.after_statement.append(self._after_statement)
         session.patience *= 3  # The first optimizer takes seconds to import what it needs.
         self._problems_seen = len(session.problems)
-        for owner, name in (torch.Tensor, "__sub__"), (torch.Tensor, "sub"), (torch, "sub"):
-            setattr(owner, name, self._heard_sum(getattr(owner, name), is_difference=True))
+        for owner, name in itertools.product((torch, torch.Tensor), _SUBTRACTIONS):
+            if hasattr(owner, name):
+                setattr(owner, name, self._heard_sum(getattr(owner, name), is_difference=True))
         torch.Tensor.__add__ = self._heard_sum(torch.Tensor.__add__, is_difference=False)
         for name in _LOSSES:
             heard = self._heard_loss(getattr(torch.nn.functional, name))

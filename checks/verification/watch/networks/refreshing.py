@@ -15,7 +15,7 @@ from typing import Iterable
 from tdcheck_host.errors import is_users
 
 _COPIES = re.compile(
-    r"(?i)load_state_dict|deepcopy|(_foreach_)?(copy|lerp|mul|add|set)_|lerp|vector_to_parameters|setattr|getattr"
+    r"(?i)load|load_state_dict|deepcopy|(_foreach_)?(copy|lerp|mul|add|set)_|lerp|vector_to_parameters|setattr|getattr"
 )
 _LIBRARY_COPIES = re.compile(r"(?i).*(polyak|sync|(soft|hard)_?update|update_?(target|param)).*")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -40,7 +40,9 @@ def may_copy_weights(stack: Iterable[tuple[str, int]]) -> bool:
         for node in ast.walk(trees.get(filename) or _parsed(filename))
         if isinstance(node, (ast.For, ast.While)) and node.lineno <= line <= (node.end_lineno or line)
     ]
-    return not pending or _reaches_copy([*pending, *functions.get("__call__", [])], functions)
+    kept = [node.value for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.Assign)]
+    aliases = [value for value in kept if isinstance(value, (ast.Name, ast.Attribute, ast.Lambda))]
+    return not pending or _reaches_copy([*pending, *aliases, *functions.get("__call__", [])], functions)
 
 
 def _parsed(filename: str) -> ast.AST:

@@ -156,5 +156,8 @@ def moves_its_target(torch: Any, regression: Regression) -> bool:
     shared = [parameter for parameter in parameters_under(regression.target) if id(parameter) in own]
     if not shared:
         return False
-    gradients = torch.autograd.grad(regression.target.sum(), shared, retain_graph=True, allow_unused=True)
+    target = regression.target
+    if target.numel() == regression.prediction.numel():  # The rest may be a copy of the prediction.
+        target = target.reshape(-1)[[row[0] for row in regression.rows]]
+    gradients = torch.autograd.grad(target.sum(), shared, retain_graph=True, allow_unused=True)
     return any(each is not None and float(each.abs().max()) > 1e-4 for each in gradients)  # above rounding
