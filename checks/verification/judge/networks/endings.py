@@ -194,7 +194,8 @@ class Endings:
         wrong = [row for row in rows if not self._right.fits(row)]
         if wrong and self._only_made_up_endings_differ(rows, wrong):
             return
-        if reshaped := [row for row in wrong if self._has_own_reward(self.rule, row)]:
+        reshaped = [row for row in wrong if self._has_own_reward(self.rule, row)]
+        if len(reshaped) > len(wrong) / 5:  # Fewer may be round by accident.
             self.findings.append(finding(REWARD_RESHAPED, "It has rewards of its own for some steps."))
             wrong = [row for row in wrong if row not in reshaped]
         if situation is not None:

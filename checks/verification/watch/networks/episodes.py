@@ -81,7 +81,9 @@ class Episodes(Listener):
     def before(self, frame: FrameType, *, resetting: bool) -> None:
         self.note_own_reward()
         self.note_own_observation()
-        self._receiver = None
+        # Code may reset its world first, and work out the last step's reward afterwards.
+        is_awaited = resetting and self._receiver and self._is_own_reward_stale()
+        self._receiver = self._receiver._replace(observation="") if self._receiver and is_awaited else None
         self.on_call(frame)
 
     def note_own_reward(self) -> None:
@@ -92,8 +94,12 @@ class Episodes(Listener):
             held = [as_number(variables.get(each)) for each in (name, *_reward_names(frame.f_code))]
             step["own_reward"] = next((x for x in held if x is not None and x != step["reward"]), None)
 
+    def _is_own_reward_stale(self) -> bool:
+        own = [step.get("own_reward") for step in self.steps[-2:]]
+        return len(own) == 2 and own[0] is not None and own[0] == own[1]
+
     def note_own_observation(self) -> None:
-        """If the program has normalised the last observation in its variable, that form names the step too."""
+        """If the program has normalised the last observation, that form names the step too."""
         if self._receiver:
             step, frame, _, name = self._receiver
             row = as_row(frame.f_locals.get(name))
