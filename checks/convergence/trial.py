@@ -18,8 +18,8 @@ PILOTS = range(MAX_SEEDS, MAX_SEEDS + 8)  # run numbers that are never judged
 PILOT_SHARE = 0.85  # of the tolerance, as the worst of many seeds is further out than the worst of a few
 FIRST_STEPS = 1000
 # The judged seeds are looked at after these multiples of the pilots' steps, and the looks share the risk.
-# The last is long, in case the pilots were lucky.
-LOOKS = 1, 2, 8
+# They grow fast, in case the pilots were lucky.
+LOOKS = 1, 3, 9
 
 # A wrong learner can pass through the limit on its way elsewhere, so a few seeds are run further.
 SCOUTS, SCOUTING = PILOTS[:2], 8

@@ -55,7 +55,7 @@ def those(found, verdict):
     return [case for case in found if found[case] is verdict]
 
 
-@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 25), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 40), marks=pytest.mark.slow)])
 def test_every_wrong_rule_fails_and_no_right_one(seeds):
     right, wrong = verdicts(seeds, lambda mistake: Learner(rule(mistake)), MISTAKES[:3])
     assert those(wrong, Verdict.FAIL) == list(wrong)

@@ -32,7 +32,7 @@ def names(result):
 def test_q_learning_passes_ordinary_problems_with_no_option_but_gamma(problem):
     result = converge(Experiment(problem, "q-learning", 0.99))
     assert result
-    assert result.steps * result.seeds < 10**9
+    assert result.steps * result.seeds < 2 * 10**9
     assert result.loss.optimal == pytest.approx(mdps.solve(result.experiment.mdp, 0.99).start_value)
 
 
