@@ -123,7 +123,7 @@ class Reader:
     def _heard_backward(self, backward: Any) -> Any:
         @functools.wraps(backward)
         def heard(tensors: Any, *arguments: Any, **options: Any) -> None:
-            self._cut_if_done()
+            self._cut_if_done(has_shown_enough=False)
             training, frame = self._training, sys._getframe(1)
             losses = tensors if isinstance(tensors, (tuple, list)) else [tensors]
             regressions = [each for loss in losses for each in training.before_backward(loss, frame)]
@@ -157,12 +157,12 @@ class Reader:
     # The program's side.
 
     def _before_world(self, frame: FrameType) -> None:
-        self._cut_if_done()
+        self._cut_if_done(has_shown_enough=self._training.has_shown_enough())
 
-    def _cut_if_done(self) -> None:
+    def _cut_if_done(self, *, has_shown_enough: bool) -> None:
         watcher = self._session.watcher
         watcher.last_progress = time.process_time()
-        if self._is_cut or self._training.has_shown_enough():
+        if self._is_cut or has_shown_enough or self._training.is_out_of_time():
             self._close()
             self._cuts += 1
             if self._cuts > _MOST_CUTS:

@@ -157,12 +157,16 @@ class Training:
         for parameter, push in self._shaken:
             parameter.data += push
 
-    def has_shown_enough(self) -> bool:
+    def is_out_of_time(self) -> bool:
         if not self.losses:
             return self._unread > _MOST_UNREAD or len(self.episodes.steps) > _MOST_WARM_UP
+        return time.process_time() - self._began > _SECONDS
+
+    def has_shown_enough(self) -> bool:
+        """Ask only between updates: a λ-return is judged against the targets of its whole rollout."""
+        if not self.losses:
+            return False
         seconds, endings, world = time.process_time() - self._began, self._endings, self.episodes.world
-        if seconds > _SECONDS:
-            return True
         awaits_real = world["may_terminate"] and endings["real"] < _LEAST_REAL_ENDINGS
         return (
             len(self._update_times) >= _LEAST_UPDATES
