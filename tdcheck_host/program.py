@@ -103,11 +103,18 @@ def _one_import_each(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
 class FurtherUp:
     """Finds a module that only the folders above the program have, as if it were run from one of them."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, runner: Runner) -> None:
+        self._home, self._runner = folder, runner
         self._folders = list(folder.parents)[:_LEVELS_UP]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        for folder in self._folders if path is None and is_imported_by_user() else ():
+        if path is not None or not is_imported_by_user():
+            return None
+        for file in self._home.glob("*.py"):  # Windows and macOS find Maze.py for `import maze`.
+            if file.stem.lower() == name.lower():
+                copy = str(inside.copy_of(file))
+                return importlib.util.spec_from_file_location(name, copy, loader=_Loader(name, copy, self._runner))
+        for folder in self._folders:
             if (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py")):
                 sys.path.append(str(inside.copy_of(folder)))
                 inside.copy_of(folder / name)

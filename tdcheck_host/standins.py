@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, Callable, Iterable, Iterator
 
 from tdcheck_host.inert import INERT, InertBase
+from tdcheck_host.windows import Canvas, Widget
 
 # These open windows or connections, or take longer to import than a verification takes.
 _ALWAYS = """
@@ -94,15 +95,21 @@ _WORKING_PARTS: dict[str, Any] = {
     **dict.fromkeys(["tqdm", "tqdm_notebook", "track", "progressbar", "alive_it"], _Progress),
     **dict.fromkeys(["trange", "tnrange"], _progress_range),
 }
+_TKINTER = {"Tk": Widget, "Toplevel": Widget, "Frame": Widget, "Canvas": Canvas}
 
 
 class InertModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
+        if name == "__all__" and self.__name__ == "tkinter":  # It is usually imported with a star.
+            return [*_TKINTER, *"Button Label Entry PhotoImage StringVar IntVar LEFT RIGHT TOP BOTTOM BOTH".split()]
         if name.startswith("__") and name != "__version__":
             raise AttributeError(name)
         if name in ("notebook", "auto", "autonotebook"):  # tqdm's other spellings
             return self
-        return _WORKING_PARTS.get(name, INERT)
+        if name.endswith(("Warning", "Error")):  # These are caught and filtered, so they must be classes.
+            return vars(self).setdefault(name, type(name, (Warning,), {}))
+        is_tkinter = self.__name__ == "tkinter"
+        return _TKINTER.get(name, INERT) if is_tkinter else _WORKING_PARTS.get(name, INERT)
 
 
 class _Inert:

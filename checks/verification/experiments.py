@@ -1,8 +1,6 @@
 """Replays the updates of the agent of an experiment, for the commands that judge where it converges."""
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 from checks.verdicts import Verdict
 from checks.verification.api import verify_with
@@ -23,7 +21,7 @@ def replay_agent(experiment: Experiment, seed: int) -> tuple[Verdict, list[Findi
     """Whether its updates are right at this discount, and the faults if they are surely not."""
     states, actions = experiment.seen.n_states, experiment.seen.n_actions
     shape = min(max(states, MIN_STATES + 1), MAX_STATES), min(max(actions, 2), MAX_ACTIONS)
-    judged = _judged(experiment.learner.agent, experiment.rule.name, experiment.discount, shape, seed)
+    judged = _judged(experiment, shape, seed)
     if judged is None or not judged.settings:  # No rule came near, so it may be a sound method of its own.
         return Verdict.INCONCLUSIVE, []
     own = [found for found in judged.findings if found.check in (UPDATES, EPISODE_ENDS)]
@@ -38,12 +36,16 @@ def replay_agent(experiment: Experiment, seed: int) -> tuple[Verdict, list[Findi
     return Verdict.PASS if is_settled else Verdict.INCONCLUSIVE, []
 
 
-@lru_cache(maxsize=16)
-def _judged(
-    factory: Callable[..., Any], learner: str, gamma: float, shape: tuple[int, int], seed: int
-) -> Judgement | None:
+def _judged(experiment: Experiment, shape: tuple[int, int], seed: int) -> Judgement | None:
+    assert experiment.learner.agent
     try:
-        options = Options(gamma=gamma, shape=shape, seed=seed)
-        return verify_with(Program.of(factory, is_adapter=True), learner, options).learners[0]
+        program = Program.of(experiment.learner.agent, is_adapter=True)
+        return _verified(program, experiment.rule.name, experiment.discount, shape, seed)
     except InputError:  # It may need its own MDP, or not travel to another process.
         return None
+
+
+@lru_cache(maxsize=16)
+def _verified(program: Program, learner: str, gamma: float, shape: tuple[int, int], seed: int) -> Judgement:
+    """The program holds the agent's code and globals by value, so a change to either is verified afresh."""
+    return verify_with(program, learner, Options(gamma=gamma, shape=shape, seed=seed)).learners[0]

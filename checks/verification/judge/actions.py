@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from checks.verification.catalog import Entry, doubt, fault, variant
+from checks.verification.catalog import Entry, Kind, doubt, fault, variant
 from checks.verification.judge import settings
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.choices import (
@@ -222,7 +222,9 @@ class _EpsilonGreedy:
 
     def _series(self, name: str, choices: Sequence[Choice] | None = None) -> list[float]:
         """A setting's value at each choice."""
-        value, series = self._declared.get(name, 0.0), []
+        scopes = (choice.visit.step.scope for choice in self._choices)
+        value = self._declared.get(name, next((scope[name] for scope in scopes if name in scope), 0.0))
+        series = []
         for choice in self._choices if choices is None else choices:
             value = choice.visit.step.scope.get(name, value)
             series.append(min(1.0, max(0.0, value)))
@@ -418,7 +420,8 @@ class _EpsilonGreedy:
         ]
         if is_too_many(count, most) or is_too_few(count, least):
             evidence = f"It is the best action in {1 - count / len(draws):.0%} of the targets."
-            self._result.findings.append(finding(NEXT_ACTION_DISTRIBUTION, evidence))
+            kind = Kind.FAULT if self._history.world.is_gym else Kind.DOUBT  # Its world may forbid the best.
+            self._result.findings.append(finding(NEXT_ACTION_DISTRIBUTION, evidence, kind=kind))
 
     def _note_habits(self) -> None:
         ties = [choice for choice in self._choices if len(choice.best) > 1 and choice.is_best]

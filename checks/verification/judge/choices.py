@@ -162,11 +162,12 @@ def _favours(
 
 
 def neglected_action(choices: Sequence[Choice]) -> Label | None:
-    """An action that exploration takes less than half as often as it should."""
+    """An action that exploration never takes, or less than half as often as it should."""
     others = [choice for choice in choices if not choice.is_best]
     for action in dict.fromkeys(action for choice in others for action in choice.row):
         open_to = [choice for choice in others if action in choice.row and action not in choice.best]
-        chances = [0.5 / (len(choice.row) - len(choice.best)) for choice in open_to]
-        if is_too_few(sum(choice.action == action for choice in open_to), chances):
+        count = sum(choice.action == action for choice in open_to)
+        share = 0.5 if count else 1.0
+        if is_too_few(count, [share / (len(choice.row) - len(choice.best)) for choice in open_to]):
             return action
     return None

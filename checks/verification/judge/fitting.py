@@ -135,13 +135,14 @@ def best_fit(
     loose: Fit | None = None
     nearest: Fit | None = None
     for stage, hypothesis in _hypotheses(history, brief, sample, everything):
-        if loose and stage == _LAST_STAGE:
+        if stage == _LAST_STAGE and (loose or not history.has_world):
             break
         fit = _tried(hypothesis, sample, updates, is_right=stage == 0)
         if fit and not fit.misfits:
             if not fit.alpha.is_loose:
                 return fit
-            loose = loose or fit
+            if history.has_world and stage < _LAST_STAGE:  # With the reward unknown too, much would fit.
+                loose = loose or fit
         elif fit and stage == 0 and (nearest is None or fit.explained > nearest.explained + 0.02):
             nearest = fit
     return loose or nearest
@@ -168,13 +169,14 @@ def _hypotheses(
                 Hypothesis(rule, PAID, 1, history.precision, epsilons[0])
                 for rule in right_rules(history, brief)
             ]
-            alphas = [*settings.named("alpha", sample[0].scope).values(), *gammas]
+            alphas = [alpha for alpha in (*settings.named("alpha", sample[0].scope).values(), *gammas) if alpha]
             for start, gamma, alpha in product(right, gammas[:4], list(dict.fromkeys(alphas))[:5]):
-                for reward in _implied_rewards(replace(start, gamma=gamma), alpha, everything):
-                    yield stage, replace(start, reward=reward, gamma=gamma)
+                own = replace(start, gamma=gamma)
+                if next(_implied_rewards(own, alpha, sample, fewest=3), None):
+                    yield from ((stage, replace(own, reward=r)) for r in _implied_rewards(own, alpha, everything))
 
 
-def _implied_rewards(hypothesis: Hypothesis, alpha: float, updates: Sequence[Update]) -> Iterator[Source]:
+def _implied_rewards(hypothesis: Hypothesis, alpha: float, updates: Sequence[Update], fewest: int = 20) -> Iterator[Source]:
     """The rule's rewards, if the code has its own: for each transition one number, or one bonus to the world's."""
     implied = {}
     for update in updates:
@@ -183,7 +185,7 @@ def _implied_rewards(hypothesis: Hypothesis, alpha: float, updates: Sequence[Upd
         target = update.old + (update.new - update.old) / alpha
         if not math.isnan(next_value) and not (update.visit.step.ending and update.was_skipped):
             implied[update] = target - hypothesis.gamma * next_value
-    return by_transition(implied, hypothesis.precision / alpha)
+    return by_transition(implied, hypothesis.precision / alpha, fewest)
 
 
 def fitted(hypothesis: Hypothesis, updates: Sequence[Update]) -> Fit | None:

@@ -43,6 +43,8 @@ class History:
     is_direct: bool
     """Whether the rows are the observations themselves."""
     has_world: bool = True
+    is_reshaped: bool = False
+    """Whether its rewards are those that the code assigned, and not those that the world paid."""
 
     @property
     def values(self) -> Values:

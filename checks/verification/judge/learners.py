@@ -11,6 +11,7 @@ from checks.verification.judge.actions import ACTIONS, ActionsCheck, check_actio
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.explanation import (
     EPISODE_ENDS,
+    REWARD_RESHAPED,
     TOO_FEW_STEPS,
     UNKNOWN_UPDATE,
     UPDATES,
@@ -82,6 +83,16 @@ class _Reading:
     def is_named_as_values(self) -> bool:
         return _looks_like_values(self.history.values.table)
 
+    @property
+    def is_a_learner(self) -> bool:
+        """A table that no rule explains must at least be named like one, or move with most of a world's steps."""
+        history, explanation = self.history, self.explanation
+        if not history.has_world:
+            return explanation.is_right or (explanation.is_exact and bool(explanation.faults))
+        moves = [move.new for visit in history.visits for move in history.moves_after(visit)]
+        is_learned = len(moves) >= _FEWEST_PROBE_STEPS / 2 and not all(value.is_integer() for value in moves)
+        return explanation.is_exact or self.is_named_as_values or is_learned
+
     def shares_steps_with(self, other: "_Reading") -> bool:
         mine, theirs = ({visit.step.time for visit in reading.history.visits} for reading in (self, other))
         return len(mine & theirs) > min(len(mine), len(theirs)) / 2
@@ -102,7 +113,7 @@ def judge_stretch(stretch: Stretch, brief: Brief) -> list[Judgement]:
         if is_spoken_for and (tables[0].name == _ADAPTERS_COPY or not _looks_like_values(tables[0])):
             continue
         reading = _best_reading(stretch, tables, brief, is_extra=is_spoken_for)
-        if reading is None or not (reading.explanation.is_exact or reading.history.has_world):
+        if reading is None or not reading.is_a_learner:
             continue
         if not reading.is_named_as_values and _BOOKKEEPING.fullmatch(leaf(tables[0].name)):
             if not reading.explanation.is_right:
@@ -217,7 +228,7 @@ def _best_reading(
                 best = reading
             if explanation.is_right:
                 return best
-        if best and (best.explanation.is_exact or is_extra):
+        if best and not history.is_reshaped and (best.explanation.is_exact or is_extra):
             return best
     if best is None and options:
         return _Reading(options[0], _unknown(options[0], brief))
@@ -269,6 +280,7 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
     episodes = [episode for episode in stretch.episodes if episode.steps[0].time in times]
     if history.has_world:
         findings += check_loop(stretch, episodes)
+        findings += [finding(REWARD_RESHAPED)] if history.is_reshaped else []
         findings += _pauses(stretch, times)
         if stopped := stopped_learning(stretch, episodes):
             findings = [stopped, *(found for found in findings if found.check != UPDATES)]

@@ -65,9 +65,10 @@ def explain_misfits(
     if entry:
         explanation.learner, explanation.is_exact = fit.hypothesis.rule.learner, True
     # In a world of the user's own we may have misread a state or a reward, so a misfit alone proves nothing.
-    is_meant = brief.learner == fit.hypothesis.rule.learner and history.is_direct and history.world.is_gym
+    is_read_rightly = (history.is_direct and history.world.is_gym) or (is_near and history.has_world)
+    is_meant = brief.learner == fit.hypothesis.rule.learner and is_read_rightly
     is_sure = history.world.is_probe and (is_near or brief.learner is not None)
-    is_sure |= is_meant and not _could_be_reshaped(history) and bool(fit.misfits)
+    is_sure |= is_meant and not _could_be_reshaped(history) and not all(u.was_skipped for u in fit.misfits)
     entry = entry or (settings.WRONG_UPDATE if is_sure else UNKNOWN_UPDATE)
     evidence = f"{len(fit.misfits):,} of {len(updates):,} updates differ from those of {fit.hypothesis.rule.learner}."
     explanation.findings.append(_with_example(finding(entry, evidence), history, fit))
@@ -116,11 +117,9 @@ def _named_pattern(history: History, fit: Fit, updates: Sequence[Update]) -> Ent
         only_last = all(update.visit.after is None for update in moved)
         if only_last:
             return UPDATE_OUTSIDE_LOOP
-        return (
-            UPDATES_SKIPPED
-            if fit.explained >= _MOSTLY and history.world.is_gym and history.is_direct
-            else None
-        )
+        are_self_loops = all(update.visit.row == update.visit.next_row for update in fit.misfits)
+        is_plain = history.has_world and (are_self_loops or (history.world.is_gym and history.is_direct))
+        return UPDATES_SKIPPED if fit.explained >= _MOSTLY and is_plain else None
     for digits in range(7):
         if moved and all(
             math.isclose(update.new, round(update.new, digits), abs_tol=1e-11) for update in moved

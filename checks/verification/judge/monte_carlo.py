@@ -102,6 +102,8 @@ def _explain(history: History, brief: Brief, everything: list[Playout], *, only_
     explanation.findings += [*_habits(fit), *_time_limits(fit, everything), *table_findings(history)]
     if not explanation.faults and sum(shift.looks_ahead for shift in fit.judged) < _FEWEST_TELLING:
         explanation.findings.append(finding(INDISTINGUISHABLE, "Almost no return had more than one reward."))
+    if alpha.is_loose and replay.rule.visits is returns.every_visit:
+        explanation.not_checked["repeated visits"] = "the step size is not known exactly between updates."
     explanation.is_exact, explanation.replayed = True, len(fit.judged)
     explanation.settings = {"α": str(alpha), "γ": f"{replay.gamma:.4g}"}
     return explanation
@@ -122,7 +124,8 @@ def _rules_in_stages(right: MonteCarlo) -> Iterator[list[MonteCarlo]]:
 
 
 def _best_fit(start: Replay, gammas: list[float], everything: list[Playout]) -> _Fit | None:
-    nearest = None
+    nearest: _Fit | None = None
+    loose: _Fit | None = None
     sample = everything[: _SAMPLE * (4 if start.only_real else 1)]
     for stage, candidates in enumerate(_rules_in_stages(start.rule)):
         for gamma in gammas[: 8 if stage == 0 else 3 - stage]:
@@ -131,11 +134,15 @@ def _best_fit(start: Replay, gammas: list[float], everything: list[Playout]) -> 
                 fit = _fitted(replay, sample)
                 if fit and not fit.misfits:
                     fit = _fitted(replay, everything)
-                if fit and not fit.misfits:
+                if fit and not fit.misfits and not fit.alpha.is_loose:
                     return fit
+                if fit and not fit.misfits:
+                    # A bracketed α says nothing of an entry that moves twice, so a fuller account comes first.
+                    loose = fit if loose is None or len(fit.judged) > len(loose.judged) and not rule.departures else loose
+                    continue
                 if fit and stage == 0 and (nearest is None or fit.explained > nearest.explained + 0.02):
                     nearest = fit
-    return nearest and _fitted(nearest.replay, everything)
+    return loose or (nearest and _fitted(nearest.replay, everything))
 
 
 def _fitted(replay: Replay, episodes: Sequence[Playout], *, moved_only: bool = False) -> _Fit | None:

@@ -135,7 +135,7 @@ def updates_of(history: History, values: Values, pairing: Pairing) -> Iterator[U
     for episode in history.episodes:
         for visit, moves in zip(episode, pairing(history, episode, values), strict=True):
             step, cell = visit.step, visit.cell
-            was_cut = step.ending is None and visit.after is None
+            was_cut = visit.after is None and (step.ending is None or visit is history.visits[-1])
             if cell is None or (
                 not moves and (was_cut or (other and not _is_unlearned(history, visit, values)))
             ):

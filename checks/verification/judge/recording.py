@@ -84,6 +84,8 @@ class Step:
     terminated: bool = False
     truncated: bool = False
     has_real_reward: bool = True
+    own_reward: float | None = None
+    """What the code went on to assign to the variable that received the reward."""
     is_forced: bool = False
     """Whether its ending is one that we made up."""
     is_borrowed: bool = False
@@ -277,6 +279,7 @@ def _step(time: int, event: Mapping[str, Any], line: Line | None, scope: Scope) 
         has_real_reward="reward" not in event["tampered"],
         is_forced=event["tampered"].get("ending") == "forced",
         is_borrowed=event["tampered"].get("ending") == "borrowed",
+        own_reward=event.get("own_reward"),
         outer_loop=event["outer_loop"],
         next_mask=_label(event["mask"]),
     )

@@ -25,7 +25,6 @@ _TRANSITION_KEYS: tuple[Callable[[Update], object], ...] = (
     lambda update: update.visit.next_row,
     lambda update: (update.cell, update.visit.next_row),
 )
-_FEWEST_REPEATS = 20
 _MOST_GUESSES = 6  # numbers with other names, where no step gives the reward
 
 
@@ -56,7 +55,7 @@ def sources(history: History, updates: Sequence[Update]) -> list[Source]:
         return [*(Source(_variable(name)) for name in own), *_guesses(history, updates)]
     found = [PAID]
     for name in own:
-        if _is_reshaping([(_paid(update), update.scope.get(name, math.nan)) for update in updates], history):
+        if is_reshaping([(_paid(update), update.scope.get(name, math.nan)) for update in updates], history):
             found.append(Source(_variable(name), f"It changes `{leaf(name)}`.", REWARD_RESHAPED))
     found += [
         Source(_variable(name), f"It is `{leaf(name)}`.", TOTAL_AS_REWARD)
@@ -84,7 +83,7 @@ def _factors(history: History) -> list[float]:
     return [factor for constant in constants[:3] for factor in (constant, 1 / constant)]
 
 
-def _is_reshaping(pairs: list[tuple[float, float]], history: History) -> bool:
+def is_reshaping(pairs: list[tuple[float, float]], history: History) -> bool:
     """On our probe it must keep the order of the rewards, or most of them. A real world may be shaped by state."""
     changed = sum(paid != used for paid, used in pairs)
     used_in_order = [used for _, used in sorted(pairs)]
@@ -105,7 +104,7 @@ def _guesses(history: History, updates: Sequence[Update]) -> Iterator[Source]:
     yield from (Source(_variable(name)) for name in read[:_MOST_GUESSES])
 
 
-def by_transition(implied: Mapping[Update, float], precision: float) -> Iterator[Source]:
+def by_transition(implied: Mapping[Update, float], precision: float, fewest: int) -> Iterator[Source]:
     """Sources that give each transition the reward that it first implied, if it implies the same each time."""
     for key, with_paid in product(_TRANSITION_KEYS, (False, True)):
         own: dict[object, float] = {}
@@ -118,7 +117,7 @@ def by_transition(implied: Mapping[Update, float], precision: float) -> Iterator
                 break
             repeats += is_repeat and update.new != update.old
         else:
-            if repeats >= _FEWEST_REPEATS and any(abs(part) > precision for part in own.values()):
+            if repeats >= fewest and any(abs(part) > precision for part in own.values()):
                 entry = None if next(iter(implied)).visit.step.reward is None else REWARD_RESHAPED
                 yield Source(
                     partial(_own_reward, own, key, with_paid), "It has its own for each transition.", entry

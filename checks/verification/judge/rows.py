@@ -3,10 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from checks.verification.judge.history import History, Visit, linked
 from checks.verification.judge.recording import Episode, Label, Step, Stretch, Table, Write
+from checks.verification.judge.rewards import is_reshaping
 from checks.verification.judge.traced_entries import traced_entries
 from checks.verification.judge.values import Layout, Values, defaults
 
@@ -24,7 +26,18 @@ def histories(stretch: Stretch, tables: Sequence[Table]) -> Iterator[History]:
         reading = _Reading(episodes, numbers, default)
         values = [Values(table, stretch.writes[table.number], reading.layout, default) for table in tables]
         visits = [linked(reading.visits(episode)) for episode in episodes]
-        yield History(stretch, episodes[0].world, values, visits, reading.columns, reading.is_direct)
+        history = History(stretch, episodes[0].world, values, visits, reading.columns, reading.is_direct)
+        pairs = [(visit.step.reward, visit.step.own_reward) for visit in history.visits]
+        used = [(paid, paid if own is None else own) for paid, own in pairs if paid is not None]
+        if is_reshaping(used, history):
+            reshaped = [linked([_with_own_reward(visit) for visit in episode]) for episode in visits]
+            yield replace(history, episodes=reshaped, is_reshaped=True)
+        yield history
+
+
+def _with_own_reward(visit: Visit) -> Visit:
+    step = visit.step
+    return replace(visit, step=step if step.own_reward is None else replace(step, reward=step.own_reward))
 
 
 def _moved_keys(write: Write, default: float) -> list[Label]:

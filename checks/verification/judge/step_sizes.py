@@ -15,6 +15,7 @@ from typing import NamedTuple
 from checks.verification.judge.recording import Scope, leaf
 
 _FEWEST_COMPARISONS = 15  # Noise falls this many times in a row less than once in 30,000.
+_SMALLEST = 1e-5
 _CLEAR = 300  # An error this many times the tolerance shows α to two or three digits.
 
 
@@ -145,7 +146,7 @@ class Monotone(StepSize):
     def holds(self) -> bool:
         pairs = [pair for found in self._points.values() for pair in pairwise(found)]
         in_range = all(
-            0 < alpha <= 1 + margin for found in self._points.values() for _, alpha, margin in found
+            _SMALLEST <= alpha <= 1 + margin for found in self._points.values() for _, alpha, margin in found
         )
         falls = all(later <= earlier + a + b for (_, earlier, a), (_, later, b) in pairs)
         return in_range and falls and len(pairs) >= _FEWEST_COMPARISONS
@@ -154,7 +155,7 @@ class Monotone(StepSize):
         group, count = self._along(clock)
         points, counts = self._points.get(group, []), self._counts.get(group, [])
         at_or_after, at_or_before = bisect_left(counts, count), bisect_right(counts, count) - 1
-        low = points[at_or_after][1] - points[at_or_after][2] if at_or_after < len(points) else 1e-4
+        low = points[at_or_after][1] - points[at_or_after][2] if at_or_after < len(points) else _SMALLEST
         high = points[at_or_before][1] + points[at_or_before][2] if at_or_before >= 0 else 1.0
         return min(low, high), max(low, high)
 

@@ -53,12 +53,12 @@ class Values:
         self._first_moved: dict[Cell, int] = {}
         for key, value in table.start.items():
             self._note(layout.split(key), -1, value)
-        is_ragged = table.is_array or bool(table.start)
         for write in writes:
             self.moves[write.time] = list(self._apply(write))
-            is_ragged &= all(change.old is not None for change in write.changes)
         self.columns = list(dict.fromkeys(column for row in self._timelines.values() for column in row))
-        self._has_own_columns = is_ragged
+        made = [times[0] for row in self._timelines.values() for times, _ in row.values()]
+        # If every entry was there before learning began, one that is missing is an action that is not allowed.
+        self._has_own_columns = max(made, default=0) < min(self._first_moved.values(), default=0)
         self.heeds_mask = False
         """Whether the code chooses only among the actions that its world's mask allows."""
 

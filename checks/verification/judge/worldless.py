@@ -12,7 +12,7 @@ from checks.verification.judge.history import History, Visit, linked
 from checks.verification.judge.recording import Ending, Label, Step, Stretch, Table, World, Write
 from checks.verification.judge.values import Layout, Move, Values, defaults
 
-_FEWEST_WRITES = 20
+_FEWEST_WRITES, _MOST_WRITES = 20, 1500
 _MOST_VARIABLES = 3  # to try as the next state
 _NextState = Callable[[Write], Label | None]
 
@@ -26,6 +26,7 @@ def histories_without_world(stretch: Stretch, tables: Sequence[Table]) -> Iterat
             moves = [found[0] for each in values for found in each.moves.values() if len(found) == 1]
             moves = _of_rewriting_lines(moves)
             moves.sort(key=lambda move: move.write.time)
+            del moves[_MOST_WRITES:]
             if len(moves) >= _FEWEST_WRITES:
                 for next_state in _next_states(moves, values[0]):
                     yield _history(stretch, values, moves, next_state)
@@ -36,6 +37,10 @@ def _of_rewriting_lines(moves: list[Move]) -> list[Move]:
     counts = Counter((move.write.line, move.write.table, move.cell) for move in moves)
     rewriting = {line for (line, _, _), count in counts.items() if count > 1}
     first = min((move.write.time for move in moves if move.write.line in rewriting), default=0)
+    values = Counter((move.write.line, move.new) for move in moves)
+    lines = Counter(move.write.line for move in moves)
+    setting = {line for (line, _), count in values.items() if count == lines[line] and line not in rewriting}
+    moves = [move for move in moves if move.write.line not in setting]  # such as a wall's fixed value
     return [move for move in moves if move.write.line in rewriting or move.write.time > first]
 
 
@@ -55,7 +60,7 @@ def _next_states(moves: list[Move], values: Values) -> list[_NextState | None]:
             scored.append((foretold / len(sample), reader))
     scored.sort(key=lambda pair: -pair[0])
     likely: list[_NextState | None] = [reader for share, reader in scored[:1] if share > 0.4]
-    return [*likely, None, *(reader for _, reader in scored[len(likely) : _MOST_VARIABLES])]
+    return [*likely, None] if likely else [None, *(reader for _, reader in scored[:_MOST_VARIABLES])]
 
 
 def _reader(*names: str) -> _NextState:

@@ -130,7 +130,10 @@ def parameters(code: Any) -> dict[str, inspect.Parameter]:
         raise CannotCall(
             f"cannot read the parameters of {code!r}; call it from a function of your own"
         ) from None
-    return {name: p for name, p in found.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    named = {name: p for name, p in found.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    passes_on = inspect.isclass(code) and any(p.kind is p.VAR_KEYWORD for p in found.values())
+    is_derived = passes_on and inspect.isfunction(code.__mro__[1].__init__)
+    return {**parameters(code.__mro__[1]), **named} if is_derived else named
 
 
 def unknown(kind: str, name: str, known: Collection[str]) -> CannotCall:

@@ -34,6 +34,7 @@ class Line:
     def __init__(self, code: CodeType, number: int) -> None:
         self.code, self.number = code, number
         self.names: set[str] = set()
+        self.assigned: set[str] = set()
         self.constants: set[float] = set()
         self.compares = self.computes = False
         self.phase = -1
@@ -51,6 +52,8 @@ class Line:
                 self.names.add(argument)  # as in settings["gamma"]
         elif operation.startswith("LOAD_") and isinstance(argument, (str, tuple)):
             self.names.update([argument] if isinstance(argument, str) else map(str, argument))
+        if operation.startswith("STORE_") and isinstance(argument, str):
+            self.assigned.add(argument)
         self.compares |= operation == "COMPARE_OP"
         self.computes |= operation.startswith("BINARY_") and "SUBSCR" not in operation
 

@@ -45,7 +45,7 @@ def _run_program(session: Session, runner: Runner) -> dict[str, Any]:
     top, package = package_of(original)
     further = [inside.copy_of(folder) for folder in (top, project_root(original.parent))]
     sys.path[:] = dict.fromkeys([str(path.parent), *sys.path, *map(str, further)])
-    further_up: Any = FurtherUp(original.parent)
+    further_up: Any = FurtherUp(original.parent, runner)
     sys.meta_path.append(further_up)
     sys.argv[:] = [path.name, *request["arguments"]]
     main = sys.modules["__main__"] = ModuleType("__main__")

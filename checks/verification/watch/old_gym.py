@@ -1,4 +1,4 @@
-"""Lets code that was written for old Gym and old NumPy run on Gymnasium, with nothing drawn."""
+"""Lets code that was written for old Gym run on Gymnasium, with nothing drawn."""
 
 from __future__ import annotations
 
@@ -86,10 +86,6 @@ def restore_method_names(kind: type) -> None:
 
 
 def install() -> None:
-    for name, kind in ("int", int), ("float", float), ("bool8", np.bool_), ("object", object):
-        vars(np).setdefault(name, kind)
-    for name, value in ("Inf", np.inf), ("NINF", -np.inf), ("NaN", np.nan), ("product", np.prod):
-        vars(np).setdefault(name, value)
     if importlib.util.find_spec("gym") is None:
         finder: Any = _Alias()
         sys.meta_path.insert(0, finder)

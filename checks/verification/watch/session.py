@@ -18,7 +18,7 @@ from tdcheck_host import cushions, inside, standins
 from tdcheck_host.errors import Cut, Stalled, is_refusal, users_frame, what_happened
 from tdcheck_host.program import Statement, interrupt
 
-from . import old_gym
+from . import old_gym, old_libraries
 from .binding import CannotCall
 from .lines import place
 from .transitions import Transitions
@@ -43,9 +43,9 @@ class Session:
         self._main_thread = threading.get_ident()
 
     def begin(self) -> None:
-        self.worlds.install()
         standins.install()
         old_gym.install()
+        old_libraries.install()
         old_gym.interface.chosen = self.request["old_gym"]
         _seed_everything(self.request["seed"])
         threading.Thread(target=self._keep_time, daemon=True).start()
@@ -74,6 +74,7 @@ class Session:
             watcher.stop()  # Tracing would double the time that a large library takes to load.
         else:
             watcher.start()
+        self.worlds.hear_new_classes(as_they_are_made=not is_import)
         try:
             yield
         except Cut:
@@ -83,6 +84,7 @@ class Session:
             self._note_error(error, is_our_call)
         finally:
             self._is_importing = was_importing
+            self.worlds.hear_new_classes(as_they_are_made=is_nested)
             if not is_nested:
                 watcher.stop()
                 watcher.end_stretch()

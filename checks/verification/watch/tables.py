@@ -92,6 +92,8 @@ class NestedTable(Table):
         self.start = {key: new for key, _, new in self.changes()}
 
     def _items(self) -> Any:
+        if isinstance(self.container, np.ndarray):
+            return np.ndenumerate(self.container)
         return self.container.items() if isinstance(self.container, dict) else enumerate(self.container)
 
     def changes(self) -> list[Change]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 from random import Random
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
+
+from tdcheck_host.inert import INERT
 
 from . import old_gym
 from .labels import as_number, label
+from .lines import names_receiving
 from .tampering import Tampering
 from .watcher import Watcher
 from .worlds import Call, Listener, Worlds
@@ -99,6 +102,7 @@ class Transitions(Listener):
         self._watcher.after_step(
             frame,
             facts,
+            _name_given_to(frame, layout.reward),
             state=call.state,
             action=label(call.action),
             reward=None if layout.reward is None else as_number(result[layout.reward]),
@@ -116,19 +120,30 @@ class Transitions(Listener):
         return self._facts[id(world)][1]
 
 
+def _name_given_to(frame: FrameType, place: int | None) -> str:
+    names = names_receiving(frame.f_code, frame.f_lasti)
+    return names[place] if place is not None and place < len(names) and names[place] != "_" else ""
+
+
 def _is_probe(world: Any) -> bool:
     return type(getattr(world, "unwrapped", world)).__name__ == "Probe" and hasattr(world, "tampered")
 
 
+def _field(world: Any, name: str) -> Any:
+    """A world that is also a window has every attribute, but most are inert."""
+    value = getattr(world, name, None)
+    return None if value is INERT else value
+
+
 def _described(world: Any) -> dict[str, Any]:
-    spec, limits, layer = getattr(world, "spec", None), [], world
+    spec, limits, layer = _field(world, "spec"), [], world
     while layer is not None and hasattr(layer, "__dict__"):
         limits.append(vars(layer).get("_max_episode_steps"))
         layer = vars(layer).get("env")
-    inner = getattr(world, "unwrapped", world)
+    inner = _field(world, "unwrapped") or world
     count = getattr(getattr(world, "action_space", None), "n", None)
     return {
-        "name": getattr(spec, "id", None) or getattr(inner, "__name__", type(inner).__name__),
+        "name": getattr(spec, "id", None) or (f"the world of {inner.__name__}()" if isinstance(inner, FunctionType) else type(inner).__name__),
         "is_probe": _is_probe(world),
         "is_gym": type(inner).__module__.startswith(("gym.", "gymnasium.")) or _is_probe(world),
         "time_limit": min(filter(None, limits), default=None),

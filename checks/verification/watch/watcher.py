@@ -11,7 +11,7 @@ from tdcheck_host import cushions
 from tdcheck_host.errors import Cut
 
 from .budget import Budget
-from .labels import label
+from .labels import as_number, label
 from .lines import Function, Line, function_in, line_in
 from .scope import Scope, settings_left_by
 from .stretch import Stretch, Tracked
@@ -38,6 +38,9 @@ class Watcher:
         self.is_mid_episode = self.has_seen_learning = False
         self.steps_seen = 0
         self._training_loops: set[int] = set()
+        self._last_step: dict[str, Any] | None = None
+        self._stepping_frame: FrameType | None = None
+        self._reward_name = ""
         self._numbers: dict[str, float] = {}
         self._stretch = Stretch()
         self._left: dict[str, float] = {}
@@ -120,10 +123,10 @@ class Watcher:
             self._cut()
 
     def after_reset(self, frame: FrameType, world: dict[str, Any], **fields: Any) -> None:
-        self.is_mid_episode = False
+        self.is_mid_episode, self._last_step = False, None
         self._stretch.add("reset", line_in(frame), None, world=self._world(world), **fields)
 
-    def after_step(self, frame: FrameType, world: dict[str, Any], **fields: Any) -> None:
+    def after_step(self, frame: FrameType, world: dict[str, Any], reward_name: str, **fields: Any) -> None:
         stretch = self._stretch
         stretch.steps += 1
         self.steps_seen += 1
@@ -135,6 +138,7 @@ class Watcher:
         ends = bool(fields["terminated"] or fields["truncated"])
         fields.update(world=self._world(world), loop=loop, outer_loop=[0, 0, *cushions.open_loops][-2])
         stretch.add("step", line_in(frame), self._numbers, **fields)
+        self._last_step, self._reward_name, self._stepping_frame = stretch.events[-1], reward_name, frame
         self.budget.note_step(ends=ends or (is_new_loop and not world["has_flags"]))
         self.is_mid_episode, self.last_progress = True, time.process_time()
 
@@ -177,9 +181,13 @@ class Watcher:
 
     def _tracer(self, function: Function) -> Any:
         pending: Line | None = None
+        reshapes = False
 
         def trace(frame: FrameType, event: str, argument: Any) -> Any:
-            nonlocal pending
+            nonlocal pending, reshapes
+            if reshapes:
+                reshapes = False
+                self._note_own_reward(frame)
             if pending:
                 line, pending = pending, None
                 self._after_store(frame, line)
@@ -188,6 +196,7 @@ class Watcher:
                 if now:
                     if now.phase != self._phase:
                         self._first_run(now)
+                    reshapes = self._reward_name in now.assigned
                     if frame.f_lasti in function.before_store and self._before_store(frame, now):
                         pending = now
             elif event == "return" and function.leaves_settings:
@@ -195,6 +204,13 @@ class Watcher:
             return trace
 
         return trace
+
+    def _note_own_reward(self, frame: FrameType) -> None:
+        """The code has assigned to the variable that it received the last reward in, within the same loop."""
+        step = self._last_step
+        reward = as_number(frame.f_locals.get(self._reward_name))
+        if step and reward is not None and frame is self._stepping_frame and [0, *cushions.open_loops][-1] == step["loop"]:
+            step["own_reward"] = reward
 
     def _first_run(self, line: Line) -> None:
         if line.phase < 0:

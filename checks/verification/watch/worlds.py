@@ -26,6 +26,7 @@ _STEP_NAME = re.compile(
 _ACTION_NAME = re.compile(r"(?i)a|.*act.*|.*move.*|.*direction.*")
 _LEARNERS_PARAMETER = re.compile(r"(?i)r|.*reward.*|env.*|q.*|.*table.*|policy|agent")
 _MOST_JUMPS = 6
+_BUILD_CLASS = builtins.__build_class__
 
 
 class Call(NamedTuple):
@@ -74,21 +75,30 @@ class Worlds:
         self.is_deaf = False
         """Set while we step a copy of a world ourselves."""
         self._depth = self._steps = self._resets = 0
+        self._modules = set(sys.modules)
+        self._classes: dict[int, type] = {}
         self._not_worlds: set[Callable[..., Any]] = set()
 
-    def install(self) -> None:
-        """Hear the classes that are defined from now on, Gymnasium's among them."""
-        build = builtins.__build_class__
+    def hear_new_classes(self, *, as_they_are_made: bool) -> None:
+        """Some libraries inspect the frames around a class statement, so theirs are heard after their import."""
+        builtins.__build_class__ = self._build_and_hear if as_they_are_made else _BUILD_CLASS
+        for name in sys.modules.keys() - self._modules:
+            self._modules.add(name)
+            for kind in list(getattr(sys.modules[name], "__dict__", {}).values()):
+                is_own = issubclass(type(kind), type) and vars(kind).get("__module__") == name
+                if is_own and {"step", "reset"} & vars(kind).keys():
+                    self.hear_class(kind)
 
-        def build_and_hear(*arguments: Any, **options: Any) -> Any:
-            made = build(*arguments, **options)
-            if isinstance(made, type):
-                self.hear_class(made)
-            return made
-
-        builtins.__build_class__ = build_and_hear
+    def _build_and_hear(self, *arguments: Any, **options: Any) -> Any:
+        made = _BUILD_CLASS(*arguments, **options)
+        if isinstance(made, type):
+            self.hear_class(made)
+        return made
 
     def hear_class(self, kind: type) -> None:
+        if id(kind) in self._classes:
+            return
+        self._classes[id(kind)] = kind
         old_gym.restore_method_names(kind)
         methods = {name: method for name, method in vars(kind).items() if type(method) is FunctionType}
         has_reset = callable(getattr(kind, "reset", None))
