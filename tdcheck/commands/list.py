@@ -34,10 +34,12 @@ def _learner(rule: Rule) -> str:
 
 def _topics() -> dict[str, dict[str, str]]:
     from checks.claims import CLAIMS
+    from checks.returns import FAULTS
     from checks.verification import CATALOG, Kind
 
     def known(*kinds: Kind) -> dict[str, str]:
-        return {name: entry.description for name, entry in CATALOG.items() if entry.kind in kinds}
+        entries = [*FAULTS.values(), *CATALOG.values()]
+        return {entry.name: entry.description for entry in entries if entry.kind in kinds}
 
     return {
         "mdps": {name: _problem(function) for name, function in mdps.PROBLEMS.items()},

@@ -292,7 +292,7 @@ def _all(updates: Sequence[Update], holds: Callable[[Update], bool]) -> bool:
 
 
 def _is_skipped(update: Update) -> bool:
-    return update.new == update.old
+    return update.was_skipped
 
 
 def _has_known_row(update: Update) -> bool:

@@ -46,11 +46,11 @@ _FAR = 0.1  # of the largest value
 
 
 def explain_misfits(
-    history: History, brief: Brief, updates: Sequence[Update], ordinary: Sequence[Update], nearest: Fit | None
+    history: History, brief: Brief, updates: Sequence[Update], ordinary: Sequence[Update], nearest: Fit | None, *, is_read_rightly: bool = False
 ) -> Explanation:
     if nearest is not None and len(nearest.updates) < len(ordinary):
         nearest = fitted(nearest.hypothesis, ordinary)
-    is_near = nearest is not None and nearest.explained >= _MOSTLY
+    is_near = nearest is not None and (is_read_rightly or nearest.explained >= _MOSTLY)
     fit = nearest if is_near else _as_named(history, brief, updates, ordinary)
     learner = fit.hypothesis.rule.learner if fit and (is_near or brief.learner) else "unknown"
     explanation = Explanation(
@@ -61,7 +61,7 @@ def explain_misfits(
     if fit is None:
         explanation.findings.append(finding(UNKNOWN_UPDATE))
         return explanation
-    entry = _named_pattern(history, fit, updates)
+    entry = _named_pattern(history, fit, updates, is_near=is_near)
     if entry:
         explanation.learner, explanation.is_exact = fit.hypothesis.rule.learner, True
     # In a world of the user's own we may have misread a state or a reward, so a misfit alone proves nothing.
@@ -109,7 +109,7 @@ def _as_named(
     return Fit(hypothesis, alpha, ordinary, misfits)
 
 
-def _named_pattern(history: History, fit: Fit, updates: Sequence[Update]) -> Entry | None:
+def _named_pattern(history: History, fit: Fit, updates: Sequence[Update], *, is_near: bool) -> Entry | None:
     moved = [update for update in updates if update.new != update.old]
     if history.values.table.holds_integers:
         return INTEGER_TABLE if fit.misfits and _is_within(fit, 1.0) else None
@@ -119,7 +119,7 @@ def _named_pattern(history: History, fit: Fit, updates: Sequence[Update]) -> Ent
             return UPDATE_OUTSIDE_LOOP
         are_self_loops = all(update.visit.row == update.visit.next_row for update in fit.misfits)
         is_plain = history.has_world and (are_self_loops or (history.world.is_gym and history.is_direct))
-        return UPDATES_SKIPPED if fit.explained >= _MOSTLY and is_plain else None
+        return UPDATES_SKIPPED if is_near and is_plain else None
     for digits in range(7):
         if moved and all(
             math.isclose(update.new, round(update.new, digits), abs_tol=1e-11) for update in moved

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 from checks.verification.results import Place
@@ -160,6 +161,7 @@ class Stretch:
         scopes: dict[int, dict[str, float]] = defaultdict(dict)
         open_episodes: dict[int, _Open] = {}
         latest: Step | None = None
+        peeking = _peeking_lines(events)
         for time, event in enumerate(events):
             line = None if event["line"] is None else self.lines[event["line"]]
             scope: Scope = {}
@@ -173,7 +175,7 @@ class Stretch:
                     latest.restart = _label(event["state"])
                 self.seeded_resets += event["seed"] is not None
                 open_episodes[event["world"]] = _Open(episode, _label(event["state"]), _label(event["mask"]))
-            elif kind == "step":
+            elif kind == "step" and event["line"] not in peeking:
                 latest = self._add_step(_step(time, event, line, scope), event, open_episodes)
             elif kind in ("write", "unchanged"):
                 write = _write(time, event, line, scope)
@@ -213,6 +215,16 @@ class Stretch:
                 last.ending = Ending.OWN_CAP
             elif episode is not self.episodes[-1]:
                 last.ending = Ending.LEFT
+
+
+def _peeking_lines(events: list[dict[str, Any]]) -> set[int]:
+    """Those whose call of step(state, action) is always made again by another line, with nothing in between."""
+    is_repeated: dict[int, bool] = {}
+    for event, following in pairwise(events):
+        if event["kind"] == "step" and event["state"] is not None:
+            is_same = all(event[part] == following.get(part) for part in ("kind", "state", "action"))
+            is_repeated[event["line"]] = is_repeated.get(event["line"], True) and is_same and following["line"] != event["line"]
+    return {line for line, always in is_repeated.items() if always}
 
 
 def _caps(scope: Scope) -> Iterator[tuple[str, float]]:

@@ -60,7 +60,8 @@ class StepSize:
         new, tolerance, found = observed.new, observed.tolerance, []
         for place, (base, slope) in enumerate(observed.readings):
             first, second = base + low * slope, base + high * slope
-            if min(first, second) - tolerance <= new <= max(first, second) + tolerance:
+            is_idle = abs(slope) <= tolerance and abs(new - base) <= tolerance  # Any α would do.
+            if is_idle or min(first, second) - tolerance <= new <= max(first, second) + tolerance:
                 found.append(place)
         return found
 

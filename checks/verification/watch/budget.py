@@ -10,8 +10,8 @@ import time
 
 # Enough for tests on the actions, and for about a hundred endings.
 _LEARNER_STEPS, _LEARNER_ENDINGS = 1200, 10
-_LEARNER_SECONDS, _FEWEST_STEPS = 0.6, 250  # Slow code gets the fewest steps that a verdict needs.
-_LONGEST_SECONDS = 2.5  # for a world whose episodes rarely end
+_LEARNER_SECONDS, _FEWEST_STEPS = 2.0, 250  # Slow code gets the fewest steps that a verdict needs.
+_LONGEST_SECONDS = 3.0  # for a world whose episodes rarely end
 _TRIAL_STEPS, _IDLE_STEPS = 40, 400
 _MOST_LEARNERS = 12
 
@@ -56,5 +56,5 @@ class Budget:
         if not self.has_learner:
             return steps >= (_IDLE_STEPS if self._is_new_code else _TRIAL_STEPS)
         if self._endings < _LEARNER_ENDINGS:
-            return steps >= _FEWEST_STEPS and seconds > _LONGEST_SECONDS
+            return steps >= 3 * _LEARNER_STEPS or (steps >= _FEWEST_STEPS and seconds > _LONGEST_SECONDS)
         return steps >= _LEARNER_STEPS or (steps >= _FEWEST_STEPS and seconds > _LEARNER_SECONDS)
