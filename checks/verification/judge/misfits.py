@@ -65,8 +65,8 @@ def explain_misfits(
     if entry:
         explanation.learner, explanation.is_exact = fit.hypothesis.rule.learner, True
     # In a world of the user's own we may have misread a state or a reward, so a misfit alone proves nothing.
-    is_read_rightly = (history.is_direct and history.world.is_gym) or (is_near and history.has_world)
-    is_meant = brief.learner == fit.hypothesis.rule.learner and is_read_rightly
+    is_plain = (history.is_direct and history.world.is_gym) or (is_near and history.has_world)
+    is_meant = brief.learner == fit.hypothesis.rule.learner and is_plain
     is_sure = history.world.is_probe and (is_near or brief.learner is not None)
     is_sure |= is_meant and not _could_be_reshaped(history) and not all(u.was_skipped for u in fit.misfits)
     entry = entry or (settings.WRONG_UPDATE if is_sure else UNKNOWN_UPDATE)

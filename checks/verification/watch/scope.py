@@ -23,7 +23,7 @@ SETTING = re.compile(r"(?i)eps|explor|greed|alpha|gamma|lam|lmb|discount|rate|st
 # Code that no learner is written in. Other installed packages are watched like the user's own.
 _PLUMBING = {"numpy", "scipy", "pandas", "gym", "gymnasium", "torch", "jax", "jaxlib", "sklearn", "numba"}
 _PLUMBING |= {"tdcheck_host", "tdcheck_watch", "cloudpickle", "tensorflow", "checks", "mdps", "_pytest"}
-_PLUMBING |= {"Box2D", "pygame", "mujoco", "ale_py"}
+_PLUMBING |= {"Box2D", "pygame", "mujoco", "ale_py", "marimo", "sympy", "mpmath", "networkx"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _DEEPEST = 3  # self.config.gamma, or agent.q.table
 _MOST_FIELDS = 60  # A dict with more is data, and no group of settings.

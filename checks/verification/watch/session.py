@@ -15,7 +15,7 @@ from typing import Any, Callable, Iterator, Mapping, NoReturn
 import numpy as np
 
 from tdcheck_host import cushions, inside, standins
-from tdcheck_host.errors import Cut, Stalled, is_refusal, users_frame, what_happened
+from tdcheck_host.errors import Cut, Stalled, is_refusal, is_users, users_frame, what_happened
 from tdcheck_host.program import Statement, interrupt
 
 from . import old_gym, old_libraries
@@ -115,12 +115,21 @@ class Session:
             patience = _PATIENCE_AFTER_LEARNING if self.watcher.has_seen_learning else self.patience
             if not self._is_importing and time.process_time() > self.watcher.last_progress + patience:
                 self.watcher.last_progress = time.process_time()
+                if self._is_loading_a_library():
+                    continue
                 self._note(f"{what_happened(Stalled())} without learning anything", self._frames(), "stalled")
                 interrupt(self._main_thread)
                 self.patience = _PATIENCE_AFTER_LEARNING
         self._note(f"the code did not finish in {self.request['timeout']:g} s", self._frames(), "timeout")
         self.watcher.end_stretch()
         self.finish()
+
+    def _is_loading_a_library(self) -> bool:
+        """An import inside a function can take seconds too."""
+        for frame in reversed(self._frames()):
+            if frame.filename.startswith("<frozen importlib") or is_users(frame.filename):
+                return not is_users(frame.filename)
+        return False
 
     def _frames(self) -> Any:
         return traceback.extract_stack(sys._current_frames()[self._main_thread])
