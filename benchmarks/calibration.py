@@ -5,5 +5,5 @@ import sys
 from benchmarks import run_parts
 
 if __name__ == "__main__":
-    parts = ("convergence", "claims", "verify", "baseline")
+    parts = ("convergence", "claims", "verify", "baseline", "returns")
     run_parts({name: f"{name}_calibration" for name in parts}, sys.argv[1:])

@@ -41,11 +41,6 @@ def _replayed(experiment: Experiment, seed: int) -> Updates:
     verdict, faults = replay_agent(experiment, seed)
     if verdict is not Verdict.FAIL:
         return Updates(verdict)
-    # An agent may explore a probe so little that one step decides, so a fault must show on a second one too.
-    _, again = replay_agent(experiment, seed ^ 1)
-    faults = [fault for fault in faults if fault.name in {other.name for other in again}]
-    if not faults:
-        return Updates(Verdict.INCONCLUSIVE)
     notes = tuple(
         Note(fault.name, "\n  ".join(describe(fault)).removeprefix(f"{fault.name}: ")) for fault in faults
     )

@@ -12,8 +12,7 @@ import numpy as np
 
 from harness.core.draws import SPAN, Sampler, blocks
 from harness.orders import Order, Phase
-from mdps.durations import MAX_TICKS as MAX_TICKS
-from mdps.durations import Ticks, distribution
+from mdps.durations import MAX_TICKS, Ticks, distribution
 from mdps.errors import InputError, require_count
 
 DURATIONS = ("observe", "choose", "act", "update", "observation_delay", "action_delay")

@@ -14,20 +14,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from checks.verdicts import Verdict
-from tdcheck.destinations import require_page_path
-from tdcheck.terminal import Terminal, cell, headline, printable, table
-
-__all__ = [
-    "STATUS",
-    "cell",
-    "emit",
-    "headline",
-    "plain",
-    "printable",
-    "progress",
-    "require_page_path",
-    "table",
-]
+from tdcheck.terminal import Terminal, cell, printable
 
 STATUS = {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCONCLUSIVE: 3}
 LOG_EVERY = 10  # Seconds between lines of progress where there is no terminal, as in CI.

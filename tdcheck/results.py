@@ -12,7 +12,7 @@ from mdps.errors import InputError
 
 if TYPE_CHECKING:
     from checks.claims.results import PairedRuns
-    from checks.convergence.check import Convergence
+    from checks.convergence.results import Convergence
     from checks.timing.results import Timeline
 
 

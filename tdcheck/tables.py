@@ -12,7 +12,7 @@ import numpy as np
 from tdcheck.results import entry_errors
 
 if TYPE_CHECKING:
-    from checks.convergence.check import Convergence
+    from checks.convergence.results import Convergence
     from checks.learning import Learned, Learning
     from checks.timing.results import Moment, Timeline
     from mdps.overview import Overview

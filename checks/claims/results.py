@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from checks.convergence.check import Convergence
+from checks.convergence.results import Convergence
 from checks.verdicts import Verdict
 from harness.experiment import Experiment
 from harness.trace import Parting, Trace

@@ -12,7 +12,7 @@ from typing import get_args
 from checks.convergence.course import Course
 from checks.convergence.criteria import Criterion, JudgedTable, PolicyGoal, PolicyLoss, learns_control
 from checks.convergence.diagnosis import Advice
-from checks.convergence.results import Convergence as Convergence
+from checks.convergence.results import Convergence
 from checks.convergence.trial import Trial
 from checks.convergence.verdict import verdict_of
 from checks.defaults import with_defaults, with_restarts

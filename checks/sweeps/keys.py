@@ -15,7 +15,8 @@ from harness.orders import as_order
 from harness.rules import RULES, learners_with, parameters
 from harness.runs import MAX_SEEDS, Engine
 from harness.schedules import as_schedule
-from harness.timing import MAX_TICKS, Timing, option_for
+from harness.timing import Timing, option_for
+from mdps.durations import MAX_TICKS
 from mdps.errors import InputError, look_up, require_count, require_fraction, require_number, unknown
 from mdps.model import MDP
 

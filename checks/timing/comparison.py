@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import mdps
-from checks.convergence.check import Convergence, converge
+from checks.convergence.check import converge
+from checks.convergence.results import Convergence
 from checks.statistics import RISK, Interval, mean_interval
 from checks.timing.planning import allowances
 from checks.timing.results import Comparison, Pace, Setting

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 
-from checks.convergence.check import Convergence
+from checks.convergence.results import Convergence
 from checks.statistics import Interval
 from checks.timing.planning import Allowance
 from checks.verdicts import Note, Verdict

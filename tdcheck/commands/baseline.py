@@ -12,8 +12,9 @@ from checks.baseline.results import Regression
 from harness.experiment import Experiment
 from harness.runs import Engine
 from tdcheck.options import Gamma, Json, Overwrite, Report, Seed, Source
-from tdcheck.output import emit, headline, progress, table
+from tdcheck.output import emit, progress
 from tdcheck.settings import LearnerOptions, TimingOptions
+from tdcheck.terminal import headline, table
 
 command = App(name="baseline", help="Save how fast a learner learns, and check later that it is no slower.")
 

@@ -13,7 +13,8 @@ from checks.claims import Claims, run_claims
 from checks.claims.results import ClaimResult
 from checks.verdicts import Verdict
 from tdcheck.options import Json, Overwrite, Report, Seed
-from tdcheck.output import cell, emit, headline, progress, table
+from tdcheck.output import emit, progress
+from tdcheck.terminal import cell, headline, table
 
 
 def command(

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from checks.convergence.check import Convergence, converge
+from checks.convergence.check import converge
 from checks.convergence.criteria import Criterion, JudgedTable
+from checks.convergence.results import Convergence
 from harness.experiment import Experiment
 from harness.runs import Engine
 from mdps.wording import listed

@@ -11,7 +11,8 @@ import harness
 import mdps
 from harness.rules import Rule, Tag
 from tdcheck.options import Json
-from tdcheck.output import emit, table
+from tdcheck.output import emit
+from tdcheck.terminal import table
 
 Topic = Literal["mdps", "learners", "policies", "orders", "claims", "faults", "variants"]
 

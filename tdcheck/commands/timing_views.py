@@ -6,7 +6,7 @@ from itertools import starmap, zip_longest
 from rich.console import RenderableType
 from rich.text import Text
 
-from checks.convergence.check import Convergence
+from checks.convergence.results import Convergence
 from checks.labels import label_of
 from checks.statistics import Interval
 from checks.timing.results import Comparison, Divergence, Moment, Search, Setting

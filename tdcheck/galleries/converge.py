@@ -3,7 +3,7 @@
 import numpy as np
 
 from checks.claims.results import Claims
-from checks.convergence.check import Convergence
+from checks.convergence.results import Convergence
 from tdcheck.galleries.plot import Plots
 from tdcheck.galleries.shared import error_map_plot, error_plot, parting_plot, visits_plot
 from tdcheck.results import entry_errors, parted

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple
 from functools import partial
 
-from checks.convergence.check import Convergence
+from checks.convergence.results import Convergence
 from checks.timing.results import Timeline
 from mdps.arrays import Floats
 from mdps.model import MDP
