@@ -60,7 +60,9 @@ def at_any_scale(mistakes, as_agent, seed):
     mistake = mistakes[seed % len(mistakes)]
     problems = map(planted.generated, count(1000 * (seed + 1)))
     mdp, gamma = next(one for one in problems if mistake == "right" or planted.differs(*one, mistake))
-    learner = Learner("q-learning", agent=planted.agent(mistake)) if as_agent else Learner(planted.rule(mistake))
+    learner = (
+        Learner("q-learning", agent=planted.agent(mistake)) if as_agent else Learner(planted.rule(mistake))
+    )
     return converge(Experiment(mdp, learner, gamma), seed=seed, budget=200_000)
 
 

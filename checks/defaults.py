@@ -18,6 +18,7 @@ OWN_EXPLORATION = 0.3  # enough to set q_ε well apart from q*
 # Steps after a random start. Greedy play soon leaves the start, and by then it neglects the rest again.
 RESTART_AFTER = 4
 SHORTEST_TIME_LIMIT = 100  # for a learner that must find its own way from the start
+# An agent is told a constant α: small to average random targets, and large where there are none.
 AGENT_ALPHA, AGENT_ALPHA_WITHOUT_NOISE = 0.02, 0.5
 
 

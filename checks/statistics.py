@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-RISK = 0.01
+RISK = 0.01  # the chance of a wrong verdict that a check allows, unless it is told another
 COVERAGE = 0.9  # the share of seeds that a pass speaks for; 0.99 would take ten times as many
 
 

@@ -31,7 +31,7 @@ from mdps.arrays import Bools, Floats
 from mdps.errors import InputError
 from mdps.model import MDP
 
-SHARE_OF_SCALE = 0.02
+SHARE_OF_SCALE = 0.02  # The default tolerance. Half of it would take about four times the steps.
 SHARE_OF_SCALE_IN_A_BAND = 0.05  # A constant α and random targets leave even the average biased.
 SHARE_OF_RIVAL_GAP = 0.4  # Under a half, so that no table is near both.
 HEADROOM = 5  # A scale is at most this many times the values that it is for, so a table of zeros is far off.

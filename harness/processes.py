@@ -13,7 +13,7 @@ from weakref import WeakSet
 from tdcheck_host import inside
 
 T = TypeVar("T")
-PARENT_CHECK_SECONDS = 0.2
+PARENT_CHECK_SECONDS = 0.2  # how long a worker may outlive a parent that was killed
 _ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _open_pools: WeakSet[Any] = WeakSet()
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from mdps.errors import InputError, require_count, require_fraction, unknown
 
-MAX_TICKS = 100_000
+MAX_TICKS = 100_000  # far above any real delay, so that a mistyped one is refused
 MAX_SPREAD = 2000  # ticks from the shortest reaction to the longest; each costs a product of matrices
 LONGEST_TEXT = 200  # characters of a distribution's name and parameters; keeps the parser's work small
 

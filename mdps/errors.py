@@ -11,7 +11,7 @@ from typing import TypeVar, cast
 from mdps.wording import listed
 
 T = TypeVar("T")
-LISTED = 10
+LISTED = 10  # faults in one message; the rest are counted
 
 
 class InputError(ValueError):

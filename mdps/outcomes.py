@@ -12,8 +12,8 @@ from mdps.errors import InputError, require_count, require_number
 from mdps.model import MDP
 from mdps.validation import LIMITS, require_size
 
-MAX_LABEL = 1000
-OUTCOMES_PER_STATE = 20
+MAX_LABEL = 1000  # characters; a longer one is no label, but a file that was split wrongly
+OUTCOMES_PER_STATE = 20  # On average. It also stops an exploration that has few states but endless outcomes.
 
 
 class _Numbering(dict[Hashable, int]):

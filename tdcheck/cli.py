@@ -11,7 +11,7 @@ from mdps.errors import InputError
 from tdcheck.hosting import needs_host, run_hosted
 
 COULD_NOT_RUN = 2
-INTERRUPTED = 130
+INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 
 COMMANDS = {
     "claims": "Establish the claims about TD learning by running them.",

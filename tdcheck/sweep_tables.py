@@ -5,7 +5,7 @@ import math
 from checks.labels import words
 from checks.sweeps.results import Sweep
 from mdps.wording import listed
-from tdcheck.tables import MOST_ROWS, Table
+from tdcheck.tables import MOST_ROWS, Listing
 
 _MEANS = {
     "error": "error",
@@ -16,7 +16,7 @@ _MEANS = {
 }
 
 
-def cells(result: Sweep, most: int = MOST_ROWS) -> Table:
+def cells(result: Sweep, most: int = MOST_ROWS) -> Listing:
     """Means over seeds. A column that would be empty is left out."""
     shown = result.cells[:most]
     columns: dict[str, list[object]] = {"cell": list(range(len(shown)))}
@@ -29,10 +29,10 @@ def cells(result: Sweep, most: int = MOST_ROWS) -> Table:
         means = [cell.mean(field) for cell in shown]
         if not all(map(math.isnan, means)):
             columns[heading] = list(means)
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), len(result.cells))
+    return Listing(list(columns), list(zip(*columns.values(), strict=True)), len(result.cells))
 
 
-def causes(result: Sweep, most: int = MOST_ROWS, most_named: int = 5) -> Table:
+def causes(result: Sweep, most: int = MOST_ROWS, most_named: int = 5) -> Listing:
     """Each reason why cells have no answer, failures first."""
     found: dict[tuple[str, str], list[int]] = {}
     for number, cell in enumerate(result.cells):
@@ -43,4 +43,4 @@ def causes(result: Sweep, most: int = MOST_ROWS, most_named: int = 5) -> Table:
         [listed(numbers[:most_named], len(numbers)), *cause]
         for cause, numbers in sorted(found.items(), key=lambda item: item[0][0])[:most]
     ]
-    return Table(["cells", "status", "cause"], rows, len(found))
+    return Listing(["cells", "status", "cause"], rows, len(found))

@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     from checks.timing.results import Moment, Timeline
     from mdps.overview import Overview
 
+# These keep a page small and readable, however large the MDP.
 MOST_ROWS = 200
 MOST_WORST = 10
 MOST_ACTION_COLUMNS = 8
 
 
 @dataclass(frozen=True)
-class Table:
+class Listing:
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     total: int
@@ -43,7 +44,7 @@ def _marks(**marks: object) -> str:
 
 def states(
     result: Overview, most: int = MOST_ROWS, most_actions: int = MOST_ACTION_COLUMNS, space: str = "\xa0"
-) -> Table:
+) -> Listing:
     """If not all states fit, the likeliest start is shown, and those that can occur come first."""
     solution, mdp = result.solution, result.solution.mdp
     rank = np.where(mdp.terminal | result.ends | result.unreachable, 2, 1)
@@ -65,10 +66,10 @@ def states(
             unreachable=result.unreachable[state],
         )
         rows.append([mdp.states[state], v, choice, *q, marks])
-    return Table(["state", "v", "policy", *(f"q({action})" for action in actions), ""], rows, mdp.n_states)
+    return Listing(["state", "v", "policy", *(f"q({action})" for action in actions), ""], rows, mdp.n_states)
 
 
-def worst_entries(result: Convergence) -> Table:
+def worst_entries(result: Convergence) -> Listing:
     """The entries with the largest errors, each in the seed where it is furthest off."""
     assert result.goal is not None and result.estimates is not None and result.visits is not None
     errors, mdp = entry_errors(result), result.experiment.seen
@@ -80,10 +81,10 @@ def worst_entries(result: Convergence) -> Table:
         exact = result.goal.limit.values[entry]
         rows.append([*names, errors[at], result.estimates[at], exact, result.visits[entry]])
     columns = [*["state", "action"][: errors.ndim - 1], "error", "learned", f"{result.limit}", "mean updates"]
-    return Table(columns, rows, len(rows))
+    return Listing(columns, rows, len(rows))
 
 
-def learned(result: Learning, target: Learned, most: int = MOST_ROWS) -> Table:
+def learned(result: Learning, target: Learned, most: int = MOST_ROWS) -> Listing:
     tables = {"learned": target.q, "log's MDP": target.exact, "true MDP": target.true_q}
     values = {name: table for name, table in tables.items() if table is not None}
     pairs = np.argwhere(result.log.available)
@@ -102,7 +103,7 @@ def learned(result: Learning, target: Learned, most: int = MOST_ROWS) -> Table:
         ]
         for state, action in pairs[:most]
     ]
-    return Table(["state", "action", "rows", *values, ""], rows, len(pairs))
+    return Listing(["state", "action", "rows", *values, ""], rows, len(pairs))
 
 
 def side_by_side(sides: Iterable[Timeline]) -> list[tuple[list[tuple[Moment, bool]], ...]]:

@@ -10,7 +10,7 @@ import numpy as np
 from checks.baseline.comparing import compare
 from checks.baseline.files import read_baseline, require_free, write_baseline
 from checks.baseline.measuring import goal_for, measure, moments_of, task_of, yardstick_for
-from checks.baseline.results import Baseline, Regression, Task
+from checks.baseline.results import Baseline, Conditions, Regression
 from checks.repeat import relative, repeat_command
 from checks.statistics import RISK
 from checks.tolerance import FAR_APART, Goal
@@ -150,7 +150,7 @@ def assert_no_slower(
     return result
 
 
-def _require_comparable(baseline: Baseline, now: Task, steps: int | None, seeds: int | None) -> None:
+def _require_comparable(baseline: Baseline, now: Conditions, steps: int | None, seeds: int | None) -> None:
     before = baseline.task
     pairs = {
         "steps": (baseline.steps, baseline.steps if steps is None else steps),

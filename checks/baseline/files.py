@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from checks.baseline.measuring import MIN_SEEDS, MIN_STEPS, STAGES, without_folders
-from checks.baseline.results import Baseline, Task, Yardstick
+from checks.baseline.results import Baseline, Conditions, Yardstick
 from checks.statistics import Checkpoint
 from harness.runs import MAX_SEEDS
 from mdps.errors import InputError, require_count, require_number, within
@@ -81,7 +81,7 @@ def _baseline(document: dict[str, Any]) -> Baseline:
         raise InputError("its yardstick must have own_scales true or false, and a floor between 0 and 1")
     return Baseline(
         without_folders(dict(document["settings"])),
-        Task(**document["task"] | {"moments": (mean, size)}),
+        Conditions(**document["task"] | {"moments": (mean, size)}),
         yardstick,
         require_count("steps", document["steps"], MIN_STEPS),
         seeds,

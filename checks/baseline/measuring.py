@@ -9,7 +9,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 import numpy as np
 
-from checks.baseline.results import Baseline, Task, Yardstick
+from checks.baseline.results import Baseline, Conditions, Yardstick
 from checks.digests import mdp_digest
 from checks.limits import distances, exact_limit
 from checks.repeat import settings_of
@@ -61,8 +61,8 @@ def without_folders(settings: dict[str, object]) -> dict[str, object]:
     return {name: portable(value) for name, value in settings.items()}
 
 
-def task_of(experiment: Experiment, goal: Goal) -> Task:
-    return Task(
+def task_of(experiment: Experiment, goal: Goal) -> Conditions:
+    return Conditions(
         mdp_digest(experiment.seen, np.float32),
         experiment.gamma,
         experiment.time_limit,

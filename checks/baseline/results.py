@@ -8,7 +8,7 @@ from mdps.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Task:
+class Conditions:
     """What two runs must share for their errors to mean the same."""
 
     mdp: str
@@ -36,7 +36,7 @@ class Baseline:
     """A learner's root-mean-square error against its exact limit, from the first step to the last."""
 
     settings: dict[str, object]
-    task: Task
+    task: Conditions
     yardstick: Yardstick
     steps: int
     seeds: int

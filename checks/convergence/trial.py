@@ -16,7 +16,7 @@ from mdps.arrays import Bools, Floats
 BUDGET = {"compiled": 6_000_000_000, "simpy": 12_000_000}  # steps over all seeds: about a minute of either
 PILOTS = range(MAX_SEEDS, MAX_SEEDS + 8)  # run numbers that are never judged
 PILOT_SHARE = 0.85  # of the tolerance, as the worst of many seeds is further out than the worst of a few
-FIRST_STEPS = 1000
+FIRST_STEPS = 1000  # of the pilots, which then grow; a small start keeps an easy problem quick
 # The judged seeds are looked at after these multiples of the pilots' steps, and the looks share the risk.
 # They grow fast, in case the pilots were lucky.
 LOOKS = 1, 3, 9

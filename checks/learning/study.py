@@ -28,7 +28,7 @@ from mdps.wording import counted
 if TYPE_CHECKING:
     from checks.learning.batch import Batch
 
-SHARE_OF_SCALE = 0.01
+SHARE_OF_SCALE = 0.01  # Tighter than for `converge`: a log is fixed, so no new noise comes in.
 CHEAP = 100_000  # Updates. So few are worth making even after the default tolerance is met,
 FURTHER = 0.01  # until the error is this share of it.
 LEAST_PASSES = 128  # Online updates seldom arrive in fewer.

@@ -15,7 +15,7 @@ from checks.returns.faults import FAULTS, ORDINARY, TERMINATIONS, TIME_LIMITS, C
 from checks.returns.probe import LONG_STEPS
 from checks.returns.recordings import Block, Bools, Series
 from checks.returns.reference import Floats
-from checks.returns.rules import FORMS, Form, Rule
+from checks.returns.rules import FORMS, Form, ReturnRule
 
 TOLERANCE = 1e-4  # Inputs are near 1, so float32 errs by about 1e-6, and a fault by 1e-2 or more.
 RESCALED_TOLERANCE = 3e-3  # Code adds up to 1e-4 to the standard deviation that it divides by.
@@ -54,7 +54,7 @@ class Explanation:
 
     def predicted(self, block: Block) -> Floats:
         """What the output would hold. With a fault, the closer of the rule's two ways of summing."""
-        rule = Rule.right(self.kind, block, self.measured)
+        rule = ReturnRule.right(self.kind, block, self.measured)
         for departure in self.departures:
             rule = departure.change(rule)
         candidates = [self.form.compute(rule)]

@@ -10,10 +10,10 @@ import numpy as np
 from checks.returns.probe import KINDS
 from checks.returns.recordings import Bools
 from checks.returns.reference import Floats
-from checks.returns.rules import Rule, normalised, sum_of_rewards
+from checks.returns.rules import ReturnRule, normalised, sum_of_rewards
 
 Kind: TypeAlias = Literal["fault", "assumption", "variant", "doubt"]
-Change: TypeAlias = Callable[[Rule], Rule]
+Change: TypeAlias = Callable[[ReturnRule], ReturnRule]
 
 CHECKS = ("ordinary-steps", "terminations", "time-limits", "environments")
 ORDINARY, TERMINATIONS, TIME_LIMITS, ENVIRONMENTS = CHECKS
@@ -33,7 +33,7 @@ class Entry:
     kind: Kind = "fault"
 
 
-def _with(**parts: Callable[[Rule], Any]) -> Change:
+def _with(**parts: Callable[[ReturnRule], Any]) -> Change:
     """The change that replaces each named part by a function of the rule."""
     return lambda rule: replace(rule, **{name: part(rule) for name, part in parts.items()})
 
@@ -59,15 +59,15 @@ def _early_but_for_the_last(flags: Bools) -> Bools:
     return np.concatenate([_shifted(flags, -1)[:-1], flags[-1:]])
 
 
-def _last_value(value: Callable[[Rule], Floats]) -> Change:
+def _last_value(value: Callable[[ReturnRule], Floats]) -> Change:
     return _with(next_values=lambda rule: np.concatenate([rule.next_values[:-1], value(rule)[None]]))
 
 
-def _timed_out(rule: Rule) -> Bools:
+def _timed_out(rule: ReturnRule) -> Bools:
     return rule.block.truncated & ~rule.block.terminated
 
 
-def _steps_dropped(dropped: Callable[[Rule], Bools]) -> Change:
+def _steps_dropped(dropped: Callable[[ReturnRule], Bools]) -> Change:
     """A TD error of 0 at these steps, so that earlier ones bootstrap from the value before them."""
     return _with(
         rewards=lambda rule: np.where(dropped(rule), rule.values, rule.rewards),
@@ -75,35 +75,35 @@ def _steps_dropped(dropped: Callable[[Rule], Bools]) -> Change:
     )
 
 
-def _last_bootstrap(rule: Rule) -> Floats:
+def _last_bootstrap(rule: ReturnRule) -> Floats:
     """v(s') at the end of each window, with no discount."""
     return rule.window(np.zeros_like(rule.rewards), rule.bootstraps, 1.0)
 
 
-def _window_length(rule: Rule) -> Floats:
+def _window_length(rule: ReturnRule) -> Floats:
     return rule.window(np.ones_like(rule.rewards), np.zeros_like(rule.rewards), 1.0)
 
 
-def _reward_sum(rewards: Callable[[Rule], Floats], gamma: float | None = None) -> Change:
-    def total(rule: Rule) -> Floats:
+def _reward_sum(rewards: Callable[[ReturnRule], Floats], gamma: float | None = None) -> Change:
+    def total(rule: ReturnRule) -> Floats:
         return rule.window(rewards(rule), np.zeros_like(rule.rewards), gamma or rule.gamma)
 
     return _set(reward_sum=total)
 
 
-def _powers_from_the_start(rule: Rule) -> Floats:
+def _powers_from_the_start(rule: ReturnRule) -> Floats:
     return np.asarray(rule.gamma ** np.arange(len(rule.rewards))[:, None, None] * rule.rewards)
 
 
-def _rewards_discounted_backwards(rule: Rule) -> Floats:
+def _rewards_discounted_backwards(rule: ReturnRule) -> Floats:
     forwards = rule.window(rule.rewards, np.zeros_like(rule.rewards), 1 / rule.gamma)
     return np.asarray(rule.gamma ** (_window_length(rule) - 1) * forwards)
 
 
-def _short_windows_left(spare: int, filler: Callable[[Rule], Any]) -> tuple[Change, Change]:
+def _short_windows_left(spare: int, filler: Callable[[ReturnRule], Any]) -> tuple[Change, Change]:
     """No target where a window is short of n + `spare` steps: at any stop, or at the rollout's end alone."""
 
-    def finish(rule: Rule, returns: Floats, at_endings: bool) -> Floats:
+    def finish(rule: ReturnRule, returns: Floats, at_endings: bool) -> Floats:
         stops = rule.stops if at_endings else np.zeros_like(rule.stops)
         short = _window_length(replace(rule, n=rule.n + spare, stops=stops)) < rule.n + spare
         return np.where(short, filler(rule), returns)

@@ -12,18 +12,18 @@ from checks.returns.recordings import Block, Bools
 from checks.returns.reference import Floats
 
 
-def sum_of_rewards(rule: "Rule") -> Floats:
+def sum_of_rewards(rule: "ReturnRule") -> Floats:
     """r_t + γ r_{t+1} + ..., over the window."""
     return rule.window(rule.rewards, np.zeros_like(rule.rewards), rule.gamma)
 
 
-def discounted_bootstrap(rule: "Rule") -> Floats:
+def discounted_bootstrap(rule: "ReturnRule") -> Floats:
     """γᵏ v(s'), from the last of the window's k steps."""
     return rule.window(np.zeros_like(rule.rewards), rule.bootstraps, rule.gamma)
 
 
 @dataclass(frozen=True)
-class Rule:
+class ReturnRule:
     """The right return for a block of calls, until a fault replaces a part."""
 
     kind: str
@@ -40,9 +40,9 @@ class Rule:
     c_bar: float
     # Summing TD errors and mixing returns agree when both are right, but a fault can part them.
     sums_errors: bool = True
-    reward_sum: Callable[["Rule"], Floats] = sum_of_rewards
-    bootstrap: Callable[["Rule"], Floats] = discounted_bootstrap
-    finish: Callable[["Rule", Floats], Floats] = lambda rule, returns: returns
+    reward_sum: Callable[["ReturnRule"], Floats] = sum_of_rewards
+    bootstrap: Callable[["ReturnRule"], Floats] = discounted_bootstrap
+    finish: Callable[["ReturnRule", Floats], Floats] = lambda rule, returns: returns
 
     @classmethod
     def right(cls, kind: str, block: Block, measured: Mapping[str, float]) -> Self:
@@ -107,7 +107,7 @@ class Form:
 
     words: str
     label: str  # What code calls it: "returns", "advantages" or neither
-    compute: Callable[[Rule], Floats]
+    compute: Callable[[ReturnRule], Floats]
     extra: bool = False
     rescaled: bool = False
 
@@ -133,7 +133,7 @@ def _rescaled(form: Form) -> list[Form]:
 def _policy_gradient(mixes: bool, clip: float | None) -> Form:
     """ρ (r + γ G' - v), with ρ clipped at `clip`, or at the rule's own bound."""
 
-    def compute(rule: Rule) -> Floats:
+    def compute(rule: ReturnRule) -> Floats:
         weight = np.minimum(rule.block.ratios, clip or rule.rho_bar) if rule.kind == "v-trace" else 1.0
         return weight * (rule.action_values(rule.lam if mixes else 1.0) - rule.subtracted)
 

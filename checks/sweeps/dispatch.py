@@ -22,13 +22,12 @@ PER_TASK = 2e-3
 BATCH = 0.2
 HOSTED_BATCH = 2.0  # A batch of users' code starts a host, which takes about half a second.
 
-ATTEMPTS = 3
+ATTEMPTS = 3  # at a task whose worker is lost, which may be no fault of the task
 LOSSES = 20  # of workers to one cell, after which it gets no more second chances
-IN_FLIGHT_BYTES = 500_000_000
+IN_FLIGHT_BYTES = 500_000_000  # of batches sent and not yet back; bounds the memory of a large sweep
 INTERLEAVED = 4  # the compiled engine is at its fastest with this many seeds
-TASK_ENTRIES = (
-    1_000_000  # table entries and episodes, over the seeds of a task; keeps a worker's memory small
-)
+# Table entries and episodes, over the seeds of a task. It keeps a worker's memory small.
+TASK_ENTRIES = 1_000_000
 
 Batch: TypeAlias = list[tuple[Task, list[Run]]]
 """Tasks that have ended, each with its runs."""

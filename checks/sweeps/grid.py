@@ -19,6 +19,7 @@ from mdps.errors import InputError, listing, within
 from mdps.formats.sheets import opened
 
 FORMAT = 1
+# Limits far above real use, so that a mistyped range is refused before it fills the memory.
 MAX_CHARACTERS = 2_000_000
 MAX_CELLS = 100_000
 MAX_ROWS = 1_000_000
@@ -28,7 +29,7 @@ Description: TypeAlias = str | os.PathLike[str] | Mapping[str, object]
 
 
 @dataclass(frozen=True)
-class Grid:
+class SettingsGrid:
     """Each cell takes one choice from every axis, on top of the common settings."""
 
     common: Settings
@@ -76,7 +77,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError("its lists are nested too deeply") from None
 
 
-def grid_of(document: Mapping[str, Any]) -> Grid:
+def grid_of(document: Mapping[str, Any]) -> SettingsGrid:
     given = dict(document)
     if (version := given.pop("version", FORMAT)) != FORMAT:
         raise InputError(f"this tdcheck reads experiments of version {FORMAT}, not {version!r}")
@@ -95,7 +96,7 @@ def grid_of(document: Mapping[str, Any]) -> Grid:
             axes[key] = _choices(key, value if _is_list(value) else [value], faults)
         else:
             common |= _checked({key: value}, faults)
-    grid = Grid(common, axes)
+    grid = SettingsGrid(common, axes)
     if faults := list(dict.fromkeys(faults or _faults_between_keys(grid))):
         raise listing(faults, len(faults))
     if (rows := size * max(grid.values("seeds"))) > MAX_ROWS:
@@ -160,7 +161,7 @@ def _choices(key: str, values: Any, faults: list[str]) -> list[Settings]:
     return [_checked(table, faults) for table in tables]
 
 
-def _faults_between_keys(grid: Grid) -> Iterator[str]:
+def _faults_between_keys(grid: SettingsGrid) -> Iterator[str]:
     keys = {axis: {key for choice in choices for key in choice} for axis, choices in grid.axes.items()}
     for a, b in combinations(keys, 2):
         for key in sorted(keys[a] & keys[b]):

@@ -11,7 +11,7 @@ from pathlib import Path
 import mdps
 from checks.digests import digest, mdp_digest
 from checks.sweeps.code import Code, afresh, in_host
-from checks.sweeps.grid import Grid
+from checks.sweeps.grid import SettingsGrid
 from checks.sweeps.jobs import Job
 from checks.sweeps.keys import Settings
 from checks.sweeps.versions import versions
@@ -53,7 +53,7 @@ class Planned:
         return bool(self.job and self.job.code)
 
 
-def plan(grid: Grid, folder: Path, allow_code: bool, progress: Progress | None) -> list[Planned]:
+def plan(grid: SettingsGrid, folder: Path, allow_code: bool, progress: Progress | None) -> list[Planned]:
     """Refuse the grid if one of its values is impossible in every cell that has it."""
     sources = {source: _located(source, folder) for source in grid.values("mdp")}
     agents = {agent: agent for agent in grid.values("agent") if ":" in agent}
@@ -75,7 +75,7 @@ def plan(grid: Grid, folder: Path, allow_code: bool, progress: Progress | None) 
     return cells
 
 
-def _plan(grid: Grid, folder: Path, progress: Progress | None) -> list[Planned]:
+def _plan(grid: SettingsGrid, folder: Path, progress: Progress | None) -> list[Planned]:
     inputs = _Inputs(grid, folder)
     cells: dict[tuple[object, ...], Planned] = {}
     reasons: dict[tuple[int, int], Counter[str | None]] = defaultdict(Counter)
@@ -91,7 +91,7 @@ def _plan(grid: Grid, folder: Path, progress: Progress | None) -> list[Planned]:
     return _with_engines(list(cells.values()))
 
 
-def _faults(grid: Grid, reasons: dict[tuple[int, int], Counter[str | None]]) -> Iterator[str]:
+def _faults(grid: SettingsGrid, reasons: dict[tuple[int, int], Counter[str | None]]) -> Iterator[str]:
     axes, hopeless = list(grid.axes.values()), all(None not in found for found in reasons.values())
     for (axis, place), found in reasons.items():
         if None not in found:
@@ -182,7 +182,7 @@ def _path(name: str, folder: Path) -> Path:
 class _Inputs:
     """Each MDP, policy file and script, read once."""
 
-    def __init__(self, grid: Grid, folder: Path) -> None:
+    def __init__(self, grid: SettingsGrid, folder: Path) -> None:
         self._folder = folder
         with within("agent"):
             self._code = {agent: self._loaded(agent) for agent in grid.values("agent") if ":" in agent}

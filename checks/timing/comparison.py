@@ -29,12 +29,12 @@ from harness.trace import ARRIVALS
 from mdps.arrays import Floats
 from mdps.errors import InputError, require_count
 
-SEEDS = 20
+SEEDS = 20  # for each setting; an interval is then about half a standard deviation either way
 # By default: so many steps for each table entry, but within the least and the most.
 STEPS = {"compiled": (1000, 10_000, 1_000_000), "simpy": (100, 2000, 20_000)}
 BUDGET = {"compiled": 600_000_000, "simpy": 1_500_000}  # moves for each setting's convergence check
 PACE_MOVES = 5000  # traced for each setting; gives the mean reaction to within a few percent
-TRACE_STEPS = 200
+TRACE_STEPS = 200  # in an exported trace, which is for reading
 # The options of `tdcheck timing` that reach the convergence check, and so all that its advice may name.
 CHECK_OPTIONS = (
     "--alpha", "--epsilon", "--behavior", "--init", "--gamma", "--time-limit", "--random-starts",

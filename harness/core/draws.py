@@ -16,7 +16,7 @@ import numpy as np
 from harness.core.arrays import Shape, Whole, shared
 from mdps.arrays import Floats, Ints
 
-BITS = 48
+BITS = 48  # fewer than a float's 53, so that a draw converts exactly
 SPAN = 1 << BITS  # a draw is a whole number below this
 LOW_BITS = 24  # the low bits pick from a list, so one draw settles both "explore?" and "which action?"
 LOW_MASK = (1 << LOW_BITS) - 1

@@ -21,8 +21,8 @@ from mdps.policies import epsilon_greedy, uniform_policy
 
 STEPS = 2000  # Enough to show a wrapper's changes, in a few hundredths of a second.
 EPISODE_STEPS = 100  # A new episode then, so that no trap holds the sample.
-RESETS = 100
-FALSE_ALARM = 1e-9
+RESETS = 100  # Enough to meet every likely start.
+FALSE_ALARM = 1e-9  # So small that a faithful table is in practice never refused.
 _ADVICE = "To use the table regardless, call mdps.from_p on it"
 
 Outcome: TypeAlias = tuple[str, float, bool]  # Next state, reward, terminated.

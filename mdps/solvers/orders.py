@@ -20,7 +20,7 @@ from mdps.solvers.sweeps import Estimate, Estimates, Patience, Wanted, follows_f
 FOLLOWS = 12  # More than for plain sweeps: these carry a policy's value further, so each is worth more.
 STAGE_SWEEPS = 60  # Stages that need more on average mix slowly, and the other sweeps do better.
 STAGE_PASSES = 3  # Each proof that falls short asks for one more, with a smaller residual.
-_HUGE = 1e250
+_HUGE = 1e250  # A value so large that only the relative part of a tolerance shows.
 LOOPS = 0.05  # With a smaller chance of staying put, removing it is not worth a copy of the problem.
 _SCATTER = 2_654_435_761  # A large prime, to sample rows by: an even stride could always meet one action.
 

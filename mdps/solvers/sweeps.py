@@ -13,9 +13,8 @@ from mdps.solvers.problem import BellmanProblem
 MOST_FOLLOWS = 30  # However many actions there are: a policy that will change is not worth more.
 STEADY = 0.02  # With no more of the nodes changing their choice, a policy gets three times the backups.
 FEW = 0.001  # A fall in the changes of choice no longer counts as progress below this share of the nodes.
-ROUGHLY = (
-    0.05  # Any other is evaluated until its steps are this share of the residual; a steady one, further.
-)
+# Any other policy is evaluated until its steps are this share of the residual; a steady one, further.
+ROUGHLY = 0.05
 
 
 class Estimate(NamedTuple):

@@ -26,7 +26,7 @@ MAP_KEY = {"*": "the episode ends", "#": "a wall or cliff", "·": "unreachable"}
 POLICIES = {"q*": "the best policy", "q_ε": "the best ε-greedy policy", "q_π": "the given policy"}
 LONGEST_MAP_SIDE = 39  # cells that fit in 80 columns
 MOST_ACTION_COLUMNS = 6  # With more, only v and the policy are printed.
-MOST_NAMED = 12
+MOST_NAMED = 12  # states in one note, about a line
 
 
 def command(

@@ -18,7 +18,7 @@ from tdcheck.options import Json, Overwrite, Report
 from tdcheck.output import emit, progress
 from tdcheck.terminal import table
 
-SHOWN = 40
+MOST_ROWS_PRINTED = 40  # about a screen; the CSV file has them all
 DIGITS = {"error": 3, "return": 4, "optimal": 4, "length": 4, "mean RMS error": 3}
 
 
@@ -98,11 +98,11 @@ def _document(result: Sweep, tables: _Tables) -> dict[str, object]:
 
 def _view(result: Sweep, tables: _Tables) -> Iterator[RenderableType]:
     yield result.summary
-    cells = sweep_tables.cells(result, SHOWN)
+    cells = sweep_tables.cells(result, MOST_ROWS_PRINTED)
     yield table(cells.columns, (map(_rounded, cells.columns, row) for row in cells.rows))
     if cells.left_out:
         yield f"and {cells.left_out:,} more cells"
-    causes = sweep_tables.causes(result, SHOWN, most_named=1)
+    causes = sweep_tables.causes(result, MOST_ROWS_PRINTED, most_named=1)
     yield from (f"cell {numbers}, {status}: {message}" for numbers, status, message in causes.rows)
     if causes.left_out:
         yield f"and {causes.left_out:,} more causes"

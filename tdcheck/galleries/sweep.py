@@ -11,7 +11,7 @@ from checks.sweeps.plot_request import EPISODE, PlotRequest
 from checks.sweeps.results import Cell, Sweep
 from tdcheck.galleries.against import against, is_duration, is_quantity, plot_name
 from tdcheck.galleries.plot import MOST_ROWS, Plot, Plots, caption, first_rows
-from tdcheck.plots.lines import Band, Scale, by_episode
+from tdcheck.plots.lines import Ribbon, Scale, by_episode
 from tdcheck.plots.rows import seeds
 from tdcheck.plots.series import Varied, layout_of, names_of
 
@@ -56,13 +56,13 @@ def _plot(result: Sweep, settings: list[Varied], request: PlotRequest) -> Plot:
     if request.against == EPISODE:
         layout = layout_of(settings, None, split_by)
 
-        def bands() -> list[Band]:
-            return [_band(cell, request.measure) for cell in result.cells]
+        def ribbons() -> list[Ribbon]:
+            return [_ribbon(cell, request.measure) for cell in result.cells]
 
         plot = Plot(
             f"{scale.heading}, by episode",
             caption(INTERVALS, cut, layout.left_out),
-            lambda: by_episode(layout, bands(), scale),
+            lambda: by_episode(layout, ribbons(), scale),
         )
     else:
         plot = against(
@@ -85,18 +85,18 @@ def _interval(cell: Cell, field: str) -> Interval | None:
         return mean_interval(samples, RISK) if np.isfinite(samples).all() else None
 
 
-def _band(cell: Cell, measure: str) -> Band:
+def _ribbon(cell: Cell, measure: str) -> Ribbon:
     """Student's interval at each episode."""
     from scipy.special import stdtrit
 
     if cell.curves is None:
-        return Band(np.ones(1), *np.full((3, 1), np.nan))
+        return Ribbon(np.ones(1), *np.full((3, 1), np.nan))
     samples, count = cell.curves[measure], len(cell.runs)
     with np.errstate(over="ignore", invalid="ignore"):
         mean, reach = samples.mean(axis=0), np.nan
         if count > 1:
             reach = stdtrit(count - 1, 1 - RISK / 2) * samples.std(axis=0, ddof=1) / np.sqrt(count)
-        return Band(cell.curves.episode.astype(float), mean - reach, mean, mean + reach)
+        return Ribbon(cell.curves.episode.astype(float), mean - reach, mean, mean + reach)
 
 
 def _seed_by_seed(result: Sweep, settings: list[Varied]) -> Plots:

@@ -34,8 +34,8 @@ from tdcheck.plots.series import Layout, Panel, names_of
 MARKERS = "osD^vP<>h*"
 LEGEND_WIDTH = 64  # characters across a figure
 HANDLE_WIDTH = 7  # of those, what a legend's sample of the line takes
-LONGEST_NAME = 200
-MOST_TICKS = 12
+LONGEST_NAME = 200  # characters, or about four lines of a legend
+MOST_TICKS = 12  # that have room for their labels
 SHIFT = 0.012  # of the axis, from one line to the next: about half a marker
 ROUND_STEPS = [1, 2, 5, 10]
 
@@ -59,7 +59,7 @@ class Point(NamedTuple):
     optimal: float | None = None
 
 
-class Band(NamedTuple):
+class Ribbon(NamedTuple):
     """Arrays over the episodes."""
 
     episode: Floats
@@ -108,13 +108,13 @@ def against_setting(layout: Layout, points: Sequence[Point], x_label: str, scale
     return _figure(layout, draw, x_label, scale)
 
 
-def by_episode(layout: Layout, bands: Sequence[Band], scale: Scale) -> Figure:
+def by_episode(layout: Layout, ribbons: Sequence[Ribbon], scale: Scale) -> Figure:
     def draw(axes: Axes, panel: Panel) -> Entries:
         entries: Entries = []
         missing = []
         for place, (name, (number,)) in enumerate(panel.lines.items()):
             color = COLORS[place]
-            episode, low, mean, high = map(drawable, bands[number])
+            episode, low, mean, high = map(drawable, ribbons[number])
             axes.fill_between(episode, low, high, color=color, alpha=0.2, linewidth=0)
             (drawn,) = axes.plot(episode, mean, color=color, linewidth=1.2, marker=MARKERS[place], ms=3.5)
             # Staggered markers keep a line in sight where another lies exactly on top of it.

@@ -30,7 +30,7 @@ from tdcheck.plots.canvas import (
 
 MOST_CELLS = 320  # along a side; more are merged, so that a map's size does not follow the MDP's
 MOST_ARROWS = 32  # along a side
-MOST_NAMED = 24
+MOST_NAMED = 24  # states or actions that have room for their labels along an axis
 MOST_WRITTEN = 14  # columns that have room for their numbers
 BLANK = "#d9dde3"
 

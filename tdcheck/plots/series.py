@@ -9,7 +9,7 @@ from checks.labels import label_of
 from tdcheck.paths import without_absolute_paths
 
 MOST_LINES = 10  # in a panel: as many as there are colors that can be told apart
-MOST_PANELS = 8
+MOST_PANELS = 8  # in a figure; more would be too small to read
 _SELDOM_TELLING = "as", "seeds", "block"  # named only where two lines would otherwise read the same
 
 Varied: TypeAlias = Mapping[str, object]
