@@ -84,7 +84,7 @@ def test_plain_dqn_that_is_declared_double_picks_with_the_wrong_network(tmp_path
 @needs("torch")
 def test_old_gym_cannot_tell_a_time_limit_so_masking_on_done_is_an_assumption(tmp_path):
     edits = "reward, terminated, truncated, _", "reward, terminated, _", " or truncated", ""
-    edits += "state, _ = env", "state = env", "env.reset()[0]", "env.reset()"
+    edits += "state, _ = env.reset()", "state = env.reset()", "env.reset()[0]", "env.reset()"
     result = verified(tmp_path, Case("dqn_script", "", edits))
     assert result.verdict == "pass"
     assert [(found.name, found.kind) for found in result.findings] == [("time-limit-as-end", Kind.ASSUMPTION)]

@@ -200,6 +200,8 @@ class Endings:
             wrong = [row for row in wrong if row not in reshaped]
         if situation is not None:
             wrong = self._name_mistakes(situation, wrong)
+        if isinstance(situation, Ending):
+            wrong = self._name_other_weight(situation, wrong)
         if not isinstance(situation, Ending) and (short := [row for row in wrong if self._stops_early(row)]):
             self.findings.append(finding(faults.RETURN_CUT_SHORT))
             wrong = [row for row in wrong if row not in short]
@@ -224,6 +226,21 @@ class Endings:
             wrong = [row for row in wrong if row not in rows]
         return wrong
 
+    def _name_other_weight(self, ending: Ending, wrong: list[Row]) -> list[Row]:
+        """The final value may have some other weight than 0 or γ, as with a mask of `1 + done` or `~done`."""
+        lasts = [row for row in wrong if self._stops[row].length == 1]
+        value = self.rule.inputs.value(lasts[0], lasts[0].step.next_observation) if len(lasts) >= 4 else 0.0
+        if not value:
+            return wrong
+        weight = (lasts[0].target - self.rule.reward(lasts[0].step)) / value
+        rule = replace(self.rule, tails={ending: lambda at: at.value(weight, at.step.next_observation)})
+        if not all(map(rule.fits, lasts)):
+            return wrong
+        is_end = ending is Ending.TERMINATED
+        entry = faults.BOOTSTRAPS_AFTER_TERMINATION if is_end else faults.BOOTSTRAP_DISCOUNTED_WRONGLY
+        self._report(entry, ending, rule, lasts)
+        return [row for row in wrong if row not in lasts]
+
     def _rules_with(self, situation: Situation, tail: Tail) -> Iterator[Rule]:
         """A window that crosses one ending may meet another, and stop there rightly, cross it, or mask it."""
         yield replace(self.rule, tails={situation: tail})
@@ -235,8 +252,13 @@ class Endings:
         """The code may know its world's endings by the step count or the state. Then ours prove nothing."""
         if not all(self._stops[row].step.is_forced for row in wrong):
             return False
-        lengths = {self._stops[row].length for row in wrong}
-        return any(not self._stops[row].step.is_forced and self._stops[row].length in lengths for row in rows)
+        settings = set(map(self._setting, wrong))
+        return any(not self._stops[row].step.is_forced and self._setting(row) in settings for row in rows)
+
+    def _setting(self, row: Row) -> tuple[int, bool]:
+        """A fault may show only at some distance from the ending, or only where the rollout goes on."""
+        stop = self._stops[row]
+        return stop.length, self.rule.inputs.ends_rollout(row, stop.step)
 
     def _has_own_reward(self, rule: Rule, row: Row) -> bool:
         """Whether the target is this rule's, but for a round reward or bonus at its last step."""

@@ -46,13 +46,15 @@ class Shape(NamedTuple):
     carries: bool = False
     is_wide: bool = False
     is_mixed: bool = False
+    is_backward: bool = False
 
     def features(self) -> list[Feature]:
+        if self.is_backward:
+            return [Feature("reward"), Feature("reward", -1), PREVIOUS_TARGET]
         offsets = range(-1, self.n + 1) if self.is_wide else range(self.n)
         features = [*(Feature("reward", offset) for offset in offsets), Feature("value", self.n)]
         features += [OWN_VALUE] if self.is_wide else []
-        features += [NEXT_TARGET] if self.carries else []
-        return [*features, PREVIOUS_TARGET] if self.carries and self.is_wide else features
+        return [*features, NEXT_TARGET] if self.carries else features
 
     def window(self, row: Row, inputs: Inputs) -> dict[int, Step] | None:
         """The steps by their offsets, or None if one of them is at an ending or was not yet taken."""
@@ -124,6 +126,7 @@ def _shapes(training: Training) -> Iterator[Shape]:
     named = {int(x) for x in training.numbers if x == int(x) and _USUAL_LENGTHS.stop <= x <= _LONGEST_WINDOW}
     windows = [Shape(n) for n in [*_USUAL_LENGTHS, *sorted(named)]]
     yield from (Shape(1), Shape(1, carries=True), *windows)
+    yield Shape(1, is_backward=True)
     if training.world.is_vector:
         yield from (shape._replace(is_mixed=True) for shape in [Shape(1, carries=True), *windows])
     yield from (shape._replace(is_wide=True) for shape in [Shape(1), Shape(1, carries=True), *windows])
@@ -172,9 +175,7 @@ def _solved(
         if share is None or is_right.sum() == is_known.sum():
             break
         kept = is_known & (errors <= np.quantile(errors[is_known], share))
-    # A row whose next step has no target cannot be judged. A missing next value counts against the fit.
-    judged = np.isfinite(columns[NEXT_TARGET]).sum() if NEXT_TARGET in columns else len(rows)
-    if is_right.sum() < _LEAST_SHARE * judged:
+    if is_right.sum() < _LEAST_SHARE * is_known.sum():
         return None
     effects = np.abs(numbers[is_right] * weights).mean(axis=0)
     idle = [f for f, effect in zip(columns, effects, strict=True) if effect < 10 * allowed[is_right].mean()]
@@ -182,6 +183,10 @@ def _solved(
         simpler := _solved(inputs, shape, {f: x for f, x in columns.items() if f not in idle}, rows)
     ):
         return simpler
+    # A row whose next step has no target cannot be judged. A missing next value counts against the fit.
+    judged = np.isfinite(columns[NEXT_TARGET]).sum() if NEXT_TARGET in columns else len(rows)
+    if is_right.sum() < _LEAST_SHARE * judged:
+        return None
     explained = [row for row, right in zip(rows, is_right, strict=True) if right]
     return Fit(
         inputs, shape, dict(zip(columns, weights.tolist(), strict=True)), explained, len(explained) / judged

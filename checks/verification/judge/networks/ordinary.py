@@ -17,7 +17,7 @@ from checks.verification.judge.networks.fitting import (
     Fit,
     is_close,
 )
-from checks.verification.judge.networks.recording import Ending, Training
+from checks.verification.judge.networks.recording import Ending, Training, World
 from checks.verification.judge.networks.targets import Rule, example, paid
 from checks.verification.results import Finding, finding
 
@@ -114,8 +114,12 @@ def findings_on_rule(fit: Fit, rule: Rule, training: Training, meant: Meant) -> 
         yield report(faults.CARRY_NOT_DISCOUNTED, lam=gamma * lam)
     elif lam > 1 and not is_close(lam, 1):
         yield report(faults.CARRY_NOT_DISCOUNTED, f"That makes λ {lam:.5g}.", lam=gamma * lam)
-    if not rule.scale and not rule.shift:
-        yield report(CATALOG["reward-left-out"], scale=1.0)
+    if not rule.scale and not _may_have_own_rewards(fit, rule):
+        yield report(
+            faults.UNKNOWN_TARGET if rule.shift else CATALOG["reward-left-out"], scale=1.0, shift=0.0
+        )
+    elif not rule.scale:
+        yield finding(REWARD_RESHAPED, f"It counts each ordinary step as {rule.shift:.5g}.")
     elif rule.scale < 0:
         yield report(faults.UNKNOWN_TARGET, "The reward is subtracted, which suits only a cost.", scale=1.0)
     elif is_close(rule.scale, gamma) and not is_close(gamma, 1):
@@ -127,14 +131,25 @@ def findings_on_rule(fit: Fit, rule: Rule, training: Training, meant: Meant) -> 
         yield finding(REWARD_RESHAPED, f"It uses {rule.scale:.5g} × reward{shift}.")
 
 
+def _may_have_own_rewards(fit: Fit, rule: Rule) -> bool:
+    """For targets that ignore the reward: the code may keep its sign alone, or pay only at an ending."""
+    steps = [row.step for row in fit.rows]
+    lasts = [row for row in fit.inputs.loss.rows if row.step.ending is Ending.TERMINATED]
+    return (
+        all(step.reward * rule.shift > 0 for step in steps)
+        or all(step.own_reward != step.reward for step in steps)
+        or len({round(row.target, 4) for row in lasts} - {0, round(rule.shift, 4)}) in range(1, 4)
+    )
+
+
 def _is_slip(gamma: float, meant: Meant) -> bool:
     slips = [[each**2, 1 - each, *(each * lam for lam in meant.lambdas)] for each in meant.gammas]
     return any(_among(gamma, each) for each in slips)
 
 
-def finding_on_weights(fit: Fit, meant: Meant) -> Finding:
+def finding_on_weights(fit: Fit, training: Training, meant: Meant) -> Finding:
     """The weights are those of no return."""
-    entry, n = _fault_in(fit, meant)
+    entry, n = _fault_in(fit, meant, training.world)
     rewards = _of_kind(fit, "reward")
     right = None
     if meant.gammas and NEXT_TARGET not in fit.weights and PREVIOUS_TARGET not in fit.weights:
@@ -147,7 +162,7 @@ def finding_on_weights(fit: Fit, meant: Meant) -> Finding:
     return _shown(entry, "", fit, right)
 
 
-def _fault_in(fit: Fit, meant: Meant) -> tuple[Entry, int]:
+def _fault_in(fit: Fit, meant: Meant, world: World) -> tuple[Entry, int]:
     """With the number of steps that the target seems to be meant to have."""
     rewards, values, n = _of_kind(fit, "reward"), _of_kind(fit, "value"), fit.shape.n
     count, onward = len(rewards), values.get(n, 0.0)
@@ -163,8 +178,8 @@ def _fault_in(fit: Fit, meant: Meant) -> tuple[Entry, int]:
     if OWN_VALUE in fit.weights:
         is_discount = _among(fit.weights[OWN_VALUE], meant.gammas)
         return faults.BOOTSTRAPS_FROM_WRONG_STEP if is_discount else faults.UNKNOWN_TARGET, max(count, 1)
-    if onward < 0 and NEXT_TARGET not in fit.weights:
-        return faults.UNKNOWN_TARGET, n  # In a game of two players, that is right.
+    if onward + fit.weights.get(NEXT_TARGET, 0.0) < 0:  # In a game of two players, that is right.
+        return CATALOG["next-value-subtracted"] if world.is_gyms else faults.UNKNOWN_TARGET, n
     if not rewards:
         return faults.UNKNOWN_TARGET, n
     gamma = rewards[1] / rewards[0] if {0, 1} <= set(rewards) else 1.0

@@ -52,6 +52,8 @@ class World:
     time_limit: int | None
     actions: int | None
     tells_time_limits: bool
+    is_gyms: bool
+    """Whether it is one of Gymnasium's own."""
     is_vector: bool
     may_terminate: bool
     may_truncate: bool

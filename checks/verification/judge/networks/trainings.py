@@ -159,7 +159,7 @@ def _read_fits(reading: Reading, training: Training, fits: list[Fit], brief: Bri
     rules = {index: rule for index, fit in enumerate(fits) if (rule := ordinary.rule_of(fit))}
     rules = {index: rule for index, rule in rules.items() if fits[index].share >= fits[0].share - 0.02}
     if not rules:
-        found = ordinary.finding_on_weights(fits[0], meant)
+        found = ordinary.finding_on_weights(fits[0], training, meant)
         reading.findings.append(found)
         reading.learner = fits[0].inputs.next_value.learner if found.kind is Kind.FAULT else "unknown"
         return

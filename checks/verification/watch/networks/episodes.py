@@ -252,6 +252,7 @@ def _described(call: Call, innermost: Any, frame: FrameType) -> dict[str, Any]:
         "time_limit": min(map(int, filter(None, limits)), default=None),
         "actions": actions and int(actions),
         "tells_time_limits": call.layout.truncated is not None and not (is_gym and old_gym.interface.is_old),
+        "is_gyms": type(innermost).__module__.startswith(("gym.", "gymnasium.")),
         "is_vector": hasattr(frame.f_locals.get("self"), "num_envs"),
         "may_terminate": _may_set(innermost, "terminated|done"),
         "may_truncate": _may_set(innermost, "truncated"),
