@@ -3,7 +3,7 @@
     python -m benchmarks.networks_calibration correct [--runs 200]
     python -m benchmarks.networks_calibration mutants
 
-A mutant changes one expression in the lines that build a style's targets. Those that pass are printed, to be read.
+A mutant changes one expression in the lines that build the targets. Any that does not fail is printed.
 """
 
 import argparse

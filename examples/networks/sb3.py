@@ -13,5 +13,4 @@ ALGORITHMS = {
     "td3": lambda: TD3("MlpPolicy", "Pendulum-v1"),
     "sac": lambda: SAC("MlpPolicy", "Pendulum-v1"),
 }
-for name in sys.argv[1:]:
-    ALGORITHMS[name]().learn(100_000)
+ALGORITHMS[sys.argv[1]]().learn(100_000)

@@ -265,6 +265,8 @@ FAULTS = [
         "lambda_returns(steps, gamma, lam)",
         "lambda_returns(steps, lam, gamma)",
     ),
+    case("ppo_arrays", "wrong-return", "next_values[t] - values[t]", "next_values[t]"),
+    case("dqn_script", "target-not-finite", "gamma * (1 - ended", "gamma / (1 - ended"),
     case("ppo_arrays", "advantage-as-target", RETURNS, "returns = advantages"),
     case(
         "ppo_arrays",

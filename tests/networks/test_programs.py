@@ -82,10 +82,16 @@ def test_plain_dqn_that_is_declared_double_picks_with_the_wrong_network(tmp_path
 
 
 @needs("torch")
+def test_a_declared_lambda_must_be_the_one_that_is_used(tmp_path):
+    result = verified(tmp_path, case("ppo_arrays", "", "gamma * gae_lambda", "gamma"), lambda_=0.9)
+    assert [found.name for found in result.findings] == ["wrong-setting"]
+
+
+@needs("torch")
 def test_old_gym_cannot_tell_a_time_limit_so_masking_on_done_is_an_assumption(tmp_path):
     edits = "reward, terminated, truncated, _", "reward, terminated, _", " or truncated", ""
     edits += "state, _ = env.reset()", "state = env.reset()", "env.reset()[0]", "env.reset()"
-    result = verified(tmp_path, Case("dqn_script", "", edits))
+    result = verified(tmp_path, Case("dqn_script", "", edits), old_gym=True)
     assert result.verdict == "pass"
     assert [(found.name, found.kind) for found in result.findings] == [("time-limit-as-end", Kind.ASSUMPTION)]
 
@@ -116,11 +122,18 @@ def test_what_cannot_be_followed_gets_its_reason(tmp_path, edits, message):
 
 
 @needs("stable_baselines3")
-def test_stable_baselines3_passes():
-    result = verify(EXAMPLES / "sb3.py", arguments=["dqn", "n-step-dqn", "a2c", "ppo"], timeout=300)
-    assert result.verdict == "pass"
-    assert {"γ": "0.99", "λ": "0.95"} in [each.settings for each in result.learners]
-    assert {each.learner for each in result.learners} == {"dqn", "gae"}
+@pytest.mark.parametrize(
+    ("algorithm", "learner", "default"),
+    [
+        ("dqn", "dqn", {"n": "1"}),
+        ("n-step-dqn", "dqn", {"n": "3"}),
+        ("a2c", "gae", {"λ": "1"}),
+        ("ppo", "gae", {"λ": "0.95"}),
+    ],
+)
+def test_stable_baselines3_passes(algorithm, learner, default):
+    result = verify(EXAMPLES / "sb3.py", learner, arguments=[algorithm])
+    assert (result.verdict, result.learners[0].settings) == ("pass", {"γ": "0.99", **default})
 
 
 @pytest.mark.parametrize(("lam", "n"), [(0.0, 1), (0.0, 4), (0.8, 1), (1.0, 1)])

@@ -198,13 +198,13 @@ class Endings:
         if len(reshaped) > len(wrong) / 5:  # Fewer may be round by accident.
             self.findings.append(finding(REWARD_RESHAPED, "It has rewards of its own for some steps."))
             wrong = [row for row in wrong if row not in reshaped]
+        if not isinstance(situation, Ending) and (short := [row for row in wrong if self._stops_early(row)]):
+            self.findings.append(finding(faults.RETURN_CUT_SHORT))
+            wrong = [row for row in wrong if row not in short]
         if situation is not None:
             wrong = self._name_mistakes(situation, wrong)
         if isinstance(situation, Ending):
             wrong = self._name_other_weight(situation, wrong)
-        if not isinstance(situation, Ending) and (short := [row for row in wrong if self._stops_early(row)]):
-            self.findings.append(finding(faults.RETURN_CUT_SHORT))
-            wrong = [row for row in wrong if row not in short]
         if wrong and self.knows_values:
             entry = faults.UNKNOWN_ENDING if isinstance(situation, Ending) else faults.UNKNOWN_TARGET
             shown = example(wrong[0], self._story(wrong[0]), self._right.terms(wrong[0]))

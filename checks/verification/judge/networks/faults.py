@@ -105,6 +105,21 @@ BOOTSTRAPS_FROM_WRONG_STEP = fault(
     "The target bootstraps from another state than the one that its last reward led to.",
     "Use the value of the next state, or after n rewards that of the state n steps on.",
 )
+WRONG_RETURN = fault(
+    "wrong-return",
+    UPDATES,
+    "The target is a sum of rewards and values, but with weights that no return has.",
+    "Use delta = reward + gamma * next_value - value, and carry it back with gamma * lam.",
+)
+WRONG_SETTING = fault(
+    "wrong-setting",
+    UPDATES,
+    "The targets do not use the setting that was declared.",
+    "Check where it is read.",
+)
+TARGET_NOT_FINITE = fault(
+    "target-not-finite", UPDATES, "A target of the very first update is infinite, or no number.", _TARGET
+)
 ENVIRONMENTS_MIXED = fault(
     "environments-mixed",
     UPDATES,

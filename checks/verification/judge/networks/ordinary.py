@@ -1,5 +1,6 @@
 """Reads a rule, or a fault, from the weights that were measured on ordinary steps."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -131,6 +132,12 @@ def findings_on_rule(fit: Fit, rule: Rule, training: Training, meant: Meant) -> 
         yield finding(REWARD_RESHAPED, f"It uses {rule.scale:.5g} × reward{shift}.")
 
 
+def findings_on_declared(rule: Rule, brief: Brief) -> Iterator[Finding]:
+    for name, declared, used in ("λ", brief.lambda_, rule.lam), ("n", brief.n, rule.n):
+        if declared is not None and not math.isclose(declared, used, abs_tol=1e-4):
+            yield finding(faults.WRONG_SETTING, f"They have {name} = {used:.4g}, not {declared:g}.")
+
+
 def _may_have_own_rewards(fit: Fit, rule: Rule) -> bool:
     """For targets that ignore the reward: the code may keep its sign alone, or pay only at an ending."""
     steps = [row.step for row in fit.rows]
@@ -175,9 +182,10 @@ def _fault_in(fit: Fit, meant: Meant, world: World) -> tuple[Entry, int]:
         return faults.ADVANTAGE_AS_TARGET, n
     if not values and NEXT_TARGET not in fit.weights:
         return _fault_with_no_value(fit), max(count, 1)
-    if OWN_VALUE in fit.weights:
-        is_discount = _among(fit.weights[OWN_VALUE], meant.gammas)
-        return faults.BOOTSTRAPS_FROM_WRONG_STEP if is_discount else faults.UNKNOWN_TARGET, max(count, 1)
+    if _among(fit.weights.get(OWN_VALUE, 0.0), meant.gammas):
+        return faults.BOOTSTRAPS_FROM_WRONG_STEP, max(count, 1)
+    if OWN_VALUE in fit.weights or fit.weights.get(NEXT_TARGET, 0.0) < 0:
+        return faults.WRONG_RETURN if world.is_gyms and _is_biased(fit, meant) else faults.UNKNOWN_TARGET, n
     if onward + fit.weights.get(NEXT_TARGET, 0.0) < 0:  # In a game of two players, that is right.
         return CATALOG["next-value-subtracted"] if world.is_gyms else faults.UNKNOWN_TARGET, n
     if not rewards:
@@ -191,6 +199,14 @@ def _fault_in(fit: Fit, meant: Meant, world: World) -> tuple[Entry, int]:
     if n == 1:
         return faults.UNKNOWN_TARGET, n
     return faults.GAMMA_FOR_GAMMA_N if is_close(onward, gamma) else faults.BOOTSTRAP_DISCOUNTED_WRONGLY, n
+
+
+def _is_biased(fit: Fit, meant: Meant) -> bool:
+    """A blend of a return with the old value would be right: it leaves the rest of the weight to the return."""
+    carry, rest = fit.weights.get(NEXT_TARGET, 0.0), 1 - fit.weights.get(OWN_VALUE, 0.0)
+    onward = fit.weights.get(Feature("value", fit.shape.n), 0.0) + carry
+    blends = [rest * gamma**fit.shape.n for gamma in meant.gammas]
+    return bool(blends) and (carry < 0 or rest <= 0 or not _among(onward, blends))
 
 
 def _fault_with_no_value(fit: Fit) -> Entry:

@@ -43,6 +43,7 @@ class Reading:
     also: set[str] = field(default_factory=set)
 
 
+@np.errstate(all="ignore")  # A program that diverges has infinite targets.
 def judge_training(training: Training, brief: Brief) -> Judgement:
     losses = [loss for loss in training.losses if len(loss.rows) >= _LEAST_ROWS] or training.losses[:1]
     readings = _read_all(training, losses, brief)
@@ -132,6 +133,11 @@ def _read(training: Training, loss: Loss, brief: Brief) -> Reading:
     if stuck := _stuck_state(training, loss):
         reading.findings.append(stuck)
         return reading
+    if broken := [
+        row for row in loss.rows if row.time == loss.rows[0].time and not math.isfinite(row.target)
+    ]:
+        reading.findings.append(finding(faults.TARGET_NOT_FINITE, example=example(broken[0], "", None)))
+        return reading
     if len(loss.rows) < _LEAST_ROWS:
         reading.findings.append(finding(faults.TOO_FEW_TARGETS, f"There were {len(loss.rows)}."))
         return reading
@@ -171,6 +177,11 @@ def _read_fits(reading: Reading, training: Training, fits: list[Fit], brief: Bri
     source = rule.inputs.next_value
     reading.learner = source.learner
     reading.findings += ordinary.findings_on_rule(fit, rule, training, meant)
+    reading.findings += ordinary.findings_on_declared(rule, brief)
+    if source.learner == "gae" and rule.lam in (0, 1) and meant.lambdas and rule.lam not in meant.lambdas:
+        reading.not_checked["λ"] = (
+            "The code has a λ that its value targets do not use. It may serve the policy."
+        )
     if rule.gamma > 1 and not is_close(rule.gamma, 1):
         return
     endings = Endings(training, rule)
