@@ -180,10 +180,9 @@ class Endings:
         for situation in [Position.BEFORE_ENDING, Position.FIRST, *Ending, Position.ROLLOUT_END, None]:
             if self.knows_values or situation is Ending.TIME_LIMIT:
                 self._judge(situation, self.judged[situation])
-        if any(
-            found.name in (faults.FLAG_READ_EARLY.name, faults.FLAG_READ_LATE.name) for found in self.findings
-        ):
-            self.findings = self.findings[:1]  # The rest follows from it.
+        misread = (faults.FLAG_READ_EARLY.name, faults.FLAG_READ_LATE.name)
+        # Whatever else is wrong at the endings follows from a flag that is misread.
+        self.findings = [found for found in self.findings if found.name in misread] or self.findings
         self.findings += self._dropped_steps()
         self._require_endings()
 

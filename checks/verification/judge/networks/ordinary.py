@@ -202,7 +202,7 @@ def _fault_in(fit: Fit, meant: Meant, world: World) -> tuple[Entry, int]:
 
 
 def _is_biased(fit: Fit, meant: Meant) -> bool:
-    """A blend of a return with the old value would be right: it leaves the rest of the weight to the return."""
+    """A blend of a return with the old value would be right, if their weights sum to 1."""
     carry, rest = fit.weights.get(NEXT_TARGET, 0.0), 1 - fit.weights.get(OWN_VALUE, 0.0)
     onward = fit.weights.get(Feature("value", fit.shape.n), 0.0) + carry
     blends = [rest * gamma**fit.shape.n for gamma in meant.gammas]
