@@ -18,6 +18,11 @@ from mdps.errors import InputError, look_up
 from mdps.usercode import load_object
 from tdcheck_host import inside
 
+WHAT_AGENT_TAKES = (
+    "--agent takes a rule, f(q, reward, discount, next_state, next_action), or an agent class that is made "
+    "from one Setup. To check a training function or a script, use tdcheck verify"
+)
+
 
 def blame(error: BaseException, who: str) -> InputError:
     """Point at the user's own line, which is the first frame below the one that caught the error."""
@@ -81,12 +86,23 @@ def custom_rule(target: UserTarget, *, like: str) -> Rule:
 
 def learner_named(name: str, like: str | None = None, **settings: Any) -> Learner:
     """A built-in learner, or FILE:NAME for a rule or an agent of your own that is meant to be `like` one."""
+    if name.lower().endswith((".py", ".ipynb")):
+        raise InputError(
+            f"name the rule or agent class in the file, as in --agent {name}:NAME --as q-learning. "
+            f"To check a whole script, use: tdcheck verify {name}"
+        )
     if ":" not in name:
         if like is not None:
-            raise InputError(f"'as' says what your own FILE:NAME is meant to be, but {name!r} is not one")
+            raise InputError(
+                f"--as goes with your own code, as in --agent FILE:NAME. For the built-in learner, "
+                f"write --agent {like}"
+            )
         return Learner(name, **settings)
     if like is None:
-        raise InputError(f"say which learner {name} is meant to be, with 'as': one of {', '.join(RULES)}")
+        raise InputError(
+            f"say which learner {name} is meant to be, with --as (the key 'as' in an experiment file): "
+            f"one of {', '.join(RULES)}"
+        )
     code: Any = load_object(name)
     if not callable(code):
         raise InputError(f"{name} is a {type(code).__name__}, not a class or function")
@@ -96,8 +112,22 @@ def learner_named(name: str, like: str | None = None, **settings: Any) -> Learne
                 f"{name} takes an agent, as the target of a `Rule` record does; a rule given by name takes "
                 "(q, reward, discount, next_state, next_action), and reads q[state][action]"
             )
+        if code.__code__.co_varnames[0] in ("env", "environment"):
+            raise InputError(f"{name} takes an environment, but {WHAT_AGENT_TAKES}")
         return Learner(custom_rule(code, like=like), **settings)
+    if not _takes_one_argument(code):
+        raise InputError(f"{name} takes {inspect.signature(code)}, but {WHAT_AGENT_TAKES}")
     return Learner(like, agent=code, **settings)
+
+
+def _takes_one_argument(code: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(code, follow_wrapped=False).bind(None)
+    except TypeError:
+        return False
+    except ValueError:  # Compiled code may have no signature, so only the call can tell.
+        pass
+    return True
 
 
 class GlobalDraws:

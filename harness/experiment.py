@@ -295,7 +295,8 @@ class Experiment:
                 for phase in timing.spent(self.order)
             ]
             raise InputError(
-                f"{' + '.join(work)} cost {self.busy} ticks, more than the cycle of {timing.cycle}"
+                f"{' + '.join(work)} cost {self.busy} ticks, more than the cycle of {timing.cycle}; "
+                "raise --cycle, lower a cost, or move the updates behind --queue N"
             )
         self.delayed  # noqa: B018  # refuses a held action that could be unavailable, and too long a delay
 

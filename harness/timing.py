@@ -49,10 +49,11 @@ class Timing:
             given = getattr(self, name)
             if isinstance(given, str) and given.strip().lstrip("-").isdecimal():
                 object.__setattr__(self, name, given := int(given))
+            called = option_for(name).replace("_", " ")
             if isinstance(given, Real):
-                require_count(name, given, 0, MAX_TICKS)
+                require_count(called, given, 0, MAX_TICKS)
             else:
-                distribution(name, given)
+                distribution(called, given)
         if self.cycle is not None:
             require_count("cycle", self.cycle, 1, MAX_TICKS)
         if self.queue is not None:

@@ -31,9 +31,11 @@ def distribution(name: str, given: object) -> Any:
     except InputError:
         raise
     except (SyntaxError, ValueError, TypeError, AttributeError):
+        is_list = isinstance(given, str) and "," in given and "(" not in given
+        advice = ". Separate several values with spaces, as in 0 1 2" if is_list else ""
         raise InputError(
             f"{name} must be a whole number of ticks up to {MAX_TICKS:,}, or a SciPy distribution with valid "
-            f"parameters such as randint(1, 4), not {given!r}"
+            f"parameters such as randint(1, 4), not {given!r}{advice}"
         ) from None
     return frozen
 

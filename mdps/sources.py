@@ -70,7 +70,10 @@ def _named(text: str) -> MDP:
         with within(text):
             return _READERS[suffix](Path(text))
     if suffix in (".py", ".ipynb"):
-        raise InputError(f"name the MDP in the file, as in {text}:NAME")
+        raise InputError(
+            f"name the MDP in the file, as in {text}:NAME. "
+            f"To check a training script, use: tdcheck verify {text}"
+        )
     if ":" not in text and re.search(r"[./\\]", text):
         raise InputError(f"cannot read {text}: an MDP file's name must end in {', '.join(_READERS)}")
     return _built_in(text)

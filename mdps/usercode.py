@@ -70,7 +70,7 @@ def locate(source: str) -> Path | None:
     if path.suffix.lower() in (".py", ".ipynb") or not all(map(str.isidentifier, source.split("."))):
         return path
     top, *rest = source.split(".")
-    found = PathFinder.find_spec(top, [os.getcwd()]) or importlib.util.find_spec(top)
+    found = PathFinder.find_spec(top, [str(Path.cwd())]) or importlib.util.find_spec(top)
     if found is None:
         raise InputError(f"there is no module named {source!r}; a file's name ends in .py or .ipynb")
     for part in rest:

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError
+from cyclopts import App, CycloptsError, MissingArgumentError, UnknownOptionError
 
 from mdps.errors import InputError
 from tdcheck.hosting import needs_host, run_hosted
@@ -16,7 +16,7 @@ INTERRUPTED = 130  # 128 + SIGINT, as shells report it
 COMMANDS = {
     "claims": "Establish the claims about TD learning by running them.",
     "solve": "Solve an MDP exactly, with a proven error bound.",
-    "converge": "Check that a learner reaches the limit that its settings imply.",
+    "converge": "Check that a learner reaches the fixed point that its settings imply.",
     "verify": "Run your own learner, watch its updates, and name any bug.",
     "timing": "Compare update orders, costs and delays on shared random draws.",
     "learn": "Learn from recorded transitions.",
@@ -35,7 +35,7 @@ def _version() -> str:
 def _app() -> App:
     app = App(
         name="tdcheck",
-        help="Verify tabular reinforcement learning against exact answers.",
+        help="Verify temporal-difference learning against exact answers.",
         help_epilogue="Exit status: 0 pass, 1 fail, 2 bad input or could not run, 3 inconclusive.",
         help_format="plaintext",
         version=_version,
@@ -52,6 +52,23 @@ def _refuse(message: object) -> int:
     return COULD_NOT_RUN
 
 
+def _explained(error: CycloptsError, arguments: Sequence[str]) -> object:
+    """Our own words for the two commonest slips, where the parser's would mislead."""
+    options = {word.partition("=")[0] for word in arguments}
+    lacks_gamma = (
+        isinstance(error, MissingArgumentError) and error.argument and error.argument.name == "--gamma"
+    )
+    if lacks_gamma and not error.unused_tokens:  # With a mistyped option, the parser suggests the right one.
+        return "--gamma is required: give the discount, as in --gamma 0.99"
+    if (
+        isinstance(error, UnknownOptionError)
+        and "--episodes" in options
+        and arguments[0] in ("converge", "timing")
+    ):
+        return f"{arguments[0]} counts steps: use --steps. `tdcheck sweep` counts episodes"
+    return error
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows pipes, for one, cannot encode γ.
@@ -64,7 +81,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if needs_host(arguments):
             return run_hosted(arguments)
         status = _app()(arguments, result_action="return_value", exit_on_error=False, print_error=False)
-    except (InputError, CycloptsError) as error:
+    except CycloptsError as error:
+        return _refuse(_explained(error, arguments))
+    except InputError as error:
         return _refuse(error)
     except MemoryError:
         return _refuse("out of memory; try a smaller problem or fewer seeds")

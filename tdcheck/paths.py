@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+# A path that climbs out of the working folder can tell as much as an absolute one.
 _ROOT = re.compile(r"(?<![\w./\\~)\]-])(?:[A-Za-z]:[\\/]|/|(?:\.\.[\\/])+)")
 _SEPARATOR = re.compile(r"[\\/]")
 
@@ -23,9 +24,7 @@ def without_absolute_paths(text: str) -> str:
 
 
 def _end_of_folder(text: str, root: re.Match[str]) -> int:
-    end, start = root.end(), Path(root[0]).resolve()
-    if start != start.parent:  # A path that climbs all the way to the root is as telling as an absolute one.
-        return end
+    end = root.end()
     for separator in _SEPARATOR.finditer(text, end):
         if not os.path.isdir(text[root.start() : separator.end()]):  # noqa: PTH112  # which never raises
             break

@@ -4,7 +4,11 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from harness import RULES
+from harness.custom import learner_named
+from mdps import InputError
 from tdcheck.cli import COMMANDS
 
 
@@ -34,6 +38,28 @@ def test_a_mistyped_command_or_option_exits_2(cli):
     for arguments in (["convrge"], ["converge", "garnet"], ["converge", "garnet", "--gamma", "high"]):
         status, out, err = cli(*arguments)
         assert (status, out, err.startswith("error: ")) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("garnet", "--gamma is required"),
+        ("garnet --gamma 0.9 --episodes 500", "use --steps"),
+        ("garnet --gamma 0.9 --as sarsa", "write --agent sarsa"),
+        ("garnet --gamma 0.9 --agent mine.py", "tdcheck verify mine.py"),
+        ("mine.py --gamma 0.9", "tdcheck verify mine.py"),
+    ],
+)
+def test_a_common_slip_is_told_what_to_type(cli, words, advice):
+    status, _, err = cli("converge", *words.split())
+    assert (status, advice in err) == (2, True), err
+
+
+@pytest.mark.parametrize("parameters", ["env, episodes, alpha, gamma, epsilon", "q, reward, next_state"])
+def test_a_function_that_is_no_rule_or_agent_is_sent_to_verify(tmp_path, parameters):
+    (tmp_path / "mine.py").write_text(f"def train({parameters}):\n    pass\n")
+    with pytest.raises(InputError, match="use tdcheck verify"):
+        learner_named(f"{tmp_path}/mine.py:train", "q-learning")
 
 
 def test_a_crash_never_reads_as_the_verdict_fail(cli, monkeypatch):

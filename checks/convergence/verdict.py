@@ -51,7 +51,8 @@ def _count(trial: Trial, course: Course) -> str:
     seeds = f"after {run}, {arrived.sum()} of {counted(len(arrived), 'seed')}"
     if trial.policy_goal is not None:
         return f"{seeds} have a greedy policy that loses at most {trial.policy_goal.tolerance:.3g}"
-    within = f"{seeds} {'average' if course.averaged else 'end'} within {goal.tolerance:.3g} of it"
+    verb = "have a time-averaged table" if course.averaged else "end"
+    within = f"{seeds} {verb} within {goal.tolerance:.3g} of it"
     if not goal.outsized.any():
         return f"{within} on all {goal.judged.sum():,} reachable entries"
     ordinary, share = goal.judged & ~goal.outsized, goal.tolerance / goal.scale

@@ -98,7 +98,7 @@ def compare(
     options = {"steps": steps, "seeds": seeds, "seed": seed, "budget": budget, "tolerance": tolerance}
     options["check"] = None if check else False
     return Comparison(
-        _summary(names, differing),
+        _summary(settings, differing),
         not differing,
         worst(verdicts) if verdicts else None,
         tuple(settings),
@@ -130,10 +130,18 @@ def _work_per_step(experiment: Experiment) -> int:
     return (experiment.timing.cycle or 1) + experiment.updates_per_step - 1
 
 
-def _summary(names: list[str], differing: int) -> str:
-    if len(names) == 2:
-        return f"{names[1]} {'differs from' if differing else 'ran the same as'} {names[0]}."
-    return f"{differing} of the {len(names) - 1} other settings differed from the first ({names[0]})."
+def _summary(settings: list[Setting], differing: int) -> str:
+    first, *others = settings
+    if len(others) != 1:
+        return f"{differing} of the {len(others)} other settings differed from the first ({first.label})."
+    (other,) = others
+    if not differing:
+        return f"{other.label} ran the same as {first.label}."
+    gain = other.difference
+    if gain is None or gain.low <= 0 <= gain.high:
+        return f"{other.label} differs from {first.label}."
+    amount = f"{abs(gain.mean):.3g} {'more' if gain.mean > 0 else 'less'}"
+    return f"{other.label} differs from {first.label}, and earns {amount} an episode while learning."
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ WORDS = {
     "update": "update {pair}",
     "overrun": "pass over {state}",
     "learn": "learn from {pair}",
-    "write": "{table}{pair} = {value!r}",
+    "write": "{table}{pair} = {value}",
     "sync": "refresh the actor's table",
     "overflow": "full queue loses {pair}",
     "deliver": "{action} lands",
@@ -115,10 +115,20 @@ def timelines(
 ) -> list[Timeline]:
     """The events of two runs around their parting."""
     observed = [len(observations) for observations in _observations(traces, parting)]
+    marks = parting.left, parting.right
+    digits = _digits(
+        [trace[mark].value for trace, mark in zip(traces, marks, strict=True) if mark is not None]
+    )
     return [
-        _timeline(*side, min(observed) - LEAD_IN, max(observed))
-        for side in zip(experiments, labels, traces, (parting.left, parting.right), strict=True)
+        _timeline(*side, min(observed) - LEAD_IN, max(observed), digits)
+        for side in zip(experiments, labels, traces, marks, strict=True)
     ]
+
+
+def _digits(values: Sequence[float | None]) -> str:
+    """The format of written values: six digits, or all of them if the two that differ would read alike."""
+    short = [f"{value:.6g}" for value in values if value is not None]
+    return "" if len(set(short)) < len(short) else ".6g"
 
 
 def _observations(traces: Sequence[Trace], parting: Parting) -> list[list[Event]]:
@@ -143,7 +153,7 @@ def _step(observations: list[Event]) -> int:
 
 
 def _timeline(
-    experiment: Experiment, label: str, trace: Trace, mark: int | None, first: int, last: int
+    experiment: Experiment, label: str, trace: Trace, mark: int | None, first: int, last: int, digits: str
 ) -> Timeline:
     """The events from observation number `first` until the one after `last`, cut to those around the mark."""
     starts = [place for place, event in enumerate(trace) if event.kind == "observe"]
@@ -152,15 +162,16 @@ def _timeline(
     places = sorted(range(begin, end), key=lambda place: trace[place].tick)
     centre = len(places) if mark is None else places.index(mark)
     places = places[max(0, centre - 3 * MOST_MOMENTS // 4) :][:MOST_MOMENTS]
-    moments = tuple(_moment(trace[place], experiment) for place in places)
+    moments = tuple(_moment(trace[place], experiment, digits) for place in places)
     return Timeline(label, moments, None if mark is None else places.index(mark))
 
 
-def _moment(event: Event, experiment: Experiment) -> Moment:
+def _moment(event: Event, experiment: Experiment, digits: str) -> Moment:
     record = labelled(event, experiment)
     pair = ", ".join(record[name] for name in ("state", "action") if name in record)
-    text = WORDS[event.kind].format(
-        **record, pair=f"({pair})" if pair else "nothing yet", table="v" if experiment.rule.learns_v else "q"
-    )
+    table = "v" if experiment.rule.learns_v else "q"
+    value = "" if event.value is None else format(event.value, digits)
+    words = record | {"pair": f"({pair})" if pair else "nothing yet", "table": table, "value": value}
+    text = WORDS[event.kind].format(**words)
     paid = "" if event.reward is None else f", reward {event.reward:.4g}"
     return Moment(event.tick, event.duration, event.who, event.kind, text + paid)

@@ -39,7 +39,7 @@ def command(
     report: Report = None,
     overwrite: Overwrite = False,
 ) -> int:
-    """Check that a learner reaches the limit that its settings imply.
+    """Check that a learner reaches the fixed point that its settings imply.
 
     Parameters
     ----------
@@ -110,7 +110,7 @@ def _evidence(result: Convergence) -> Iterator[tuple[str, object]]:
         yield "the greedy policy loses", f"{loss.median:.3g} in the median seed, {loss.largest:.3g} at most"
     if result.rivals:
         nearest = min(result.rivals, key=lambda rival: rival.distance)
-        yield "nearest rival", f"{nearest.name}, {nearest.distance:.3g} away"
+        yield "nearest wrong fixed point", f"{nearest.name}, {nearest.distance:.3g} away"
     if result.seeds:
         yield "table judged", "the average over the second half" if result.averaged else "the last"
     for name, value in result.settings.items():

@@ -39,8 +39,9 @@ def _topics() -> dict[str, dict[str, str]]:
     from checks.verification import CATALOG, Kind
 
     def known(*kinds: Kind) -> dict[str, str]:
-        entries = [*FAULTS.values(), *CATALOG.values()]
-        return {entry.name: entry.description for entry in entries if entry.kind in kinds}
+        of_returns = {entry.name: entry.description for entry in FAULTS.values() if entry.kind in kinds}
+        of_learners = {entry.name: entry.description for entry in CATALOG.values() if entry.kind in kinds}
+        return of_returns | of_learners
 
     return {
         "mdps": {name: _problem(function) for name, function in mdps.PROBLEMS.items()},

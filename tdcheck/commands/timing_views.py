@@ -11,6 +11,7 @@ from checks.labels import label_of
 from checks.statistics import Interval
 from checks.timing.results import Comparison, Divergence, Moment, Search, Setting
 from checks.timing.search import FILE
+from harness.timing import DURATIONS
 from tdcheck import tables
 from tdcheck.terminal import cell, table
 
@@ -20,6 +21,11 @@ def comparison_view(result: Comparison) -> Iterator[RenderableType]:
     yield Text.assemble(cell(result.summary), style="bold")
     yield from (Text.assemble(cell(allowance.summary), style="bold") for allowance in result.planning)
     yield _in_common(result.shared)
+    if _time_is_free(settings):
+        yield (
+            "The environment waits for the agent, so costs and delays change no return. "
+            "Add --cycle N for a real-time environment."
+        )
     yield table(
         ["setting", "same", "correct", "reaction", "return while learning", "difference"],
         (
@@ -58,6 +64,14 @@ def comparison_view(result: Comparison) -> Iterator[RenderableType]:
             break
     if result.replay:
         yield f"Repeat with: {result.replay}"
+
+
+def _time_is_free(settings: Sequence[Setting]) -> bool:
+    """Whether costs or delays were given that nothing makes the agent pay for."""
+    timings = [setting.experiment.timing for setting in settings]
+    if any(timing.cycle or timing.queue for timing in timings):
+        return False
+    return any(getattr(timing, name) != 0 for timing in timings for name in DURATIONS)
 
 
 def _findings(settings: Sequence[Setting]) -> Iterator[str]:

@@ -116,7 +116,8 @@ def test_only_folders_that_exist_are_taken_out_of_a_text(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ["solve", "timing", "converge"])
-def test_a_page_holds_no_absolute_path(cli, tmp_path, command):
+def test_a_page_holds_no_absolute_path(cli, tmp_path, tmp_path_factory, monkeypatch, command):
+    monkeypatch.chdir(tmp_path_factory.mktemp("beside"))  # so that the way to the file is ../NAME/arm.csv
     mdps.save(mdps.load("emergency-stop"), path := tmp_path / "arm.csv")
     short = [] if command == "solve" else ["--steps", 50, "--seeds", 2, "--engine", "simpy"]
     short += ["--no-check"] if command == "timing" else []
