@@ -89,7 +89,8 @@ def command(
     planning
         The number of planning updates for each step.
     final_value
-        For a function that computes returns, where its caller puts the value after a time limit: rewards or values.
+        For a function that computes returns, where its caller puts the value after a time limit:
+        rewards or values.
     bind
         NAME=ROLE: say what a function's parameter or global is.
     values
