@@ -123,6 +123,22 @@ VALID = [
     case("episodic", "", "nn.functional.smooth_l1_loss(v, g[None])", "(float(g) - v) ** 2"),
     case("dqn_script", "reward-reshaped", "action, reward, next", "action, -1 if terminated else 0, next"),
     case("rainbow_agent", "reward-reshaped", "(state, action, reward))", "(state, action, reward / 100))"),
+    # The agent has a `step` of its own, which returns one flag for both endings.
+    case(
+        "rainbow_agent",
+        "",
+        "    def learn(self):",
+        """    def step(self, action):
+        next_state, reward, terminated, truncated, _ = self.env.step(action)
+        self.remember(self.state, action, reward, next_state, terminated, truncated)
+        return next_state, reward, terminated or truncated
+
+    def learn(self):""",
+        """next_state, reward, terminated, truncated, _ = env.step(action)
+            agent.remember(state, action, reward, next_state, terminated, truncated)""",
+        """agent.env, agent.state = env, state
+            next_state, reward, terminated = agent.step(action)""",
+    ),
     case("a2c_lists", "", '"lam": 0.9', '"lam": 1.0'),
     case("a2c_lists", "", '"lam": 0.9', '"lam": 0.0'),
     case("episodic", "returns-assume-an-end"),

@@ -73,12 +73,15 @@ class Episodes(Listener):
         self.wants_long_episode = True
         self._lanes: dict[int, Lane] = {}
         self._lane: Lane | None = None
+        self._unrecorded: Lane | None = None
         self._given: set[bytes] = set()
         self._count, self._plans = itertools.count(), itertools.cycle(_PLANS)
         self._episodes = self._next_long = 0
         self._receiver: Receiver | None = None
 
     def before(self, frame: FrameType, *, resetting: bool) -> None:
+        if self._unrecorded:  # Its step was inside a function that has turned out to be no world.
+            self._unrecorded.observation, self._unrecorded = UNKNOWN, None
         self.note_own_reward()
         self.note_own_observation()
         # Code may reset its world first, and work out the last step's reward afterwards.
@@ -136,7 +139,8 @@ class Episodes(Listener):
 
     def tamper_with_step(self, call: Call, result: Any) -> Any:
         lane, layout = self._lane_of(call.world), call.layout
-        self._lane, lane.is_forced = lane, False
+        self._lane = self._unrecorded = lane
+        lane.is_forced = False
         lane.age += 1
         if not self._tamper or layout.reward is None or layout.terminated is None or len(layout.state) != 1:
             return result
@@ -183,6 +187,7 @@ class Episodes(Listener):
     # The outermost world, which is what the program sees.
 
     def reset(self, frame: FrameType, world: Any, options: dict[str, Any], result: Any) -> Any:
+        self._unrecorded = None
         if self._lane and result is not None:
             self._lane.observation = self._number(result[0] if _is_pair(result) else result)
             last = self._lane.last_step
@@ -192,8 +197,13 @@ class Episodes(Listener):
 
     def step(self, frame: FrameType, call: Call, result: Any) -> Any:
         lane, layout = self._lane, call.layout
+        if lane and call.world is not lane.world and not _is_a(call.world, ("gym.", "gymnasium.")):
+            # An agent's own `step` may store `terminated` and return `done`. So it is no world.
+            self._worlds._not_worlds.add(call.step)
+            return result
         if lane is None or layout.reward is None or layout.terminated is None:
             return result
+        self._unrecorded = None
         self.world = self.world or _described(call, lane.world, frame)
         terminated = bool(result[layout.terminated])
         truncated = layout.truncated is not None and bool(result[layout.truncated])
@@ -236,6 +246,10 @@ def _reward_names(code: CodeType) -> list[str]:
     return [name for name in (*code.co_varnames, *code.co_names) if _ONE_REWARD.fullmatch(name)]
 
 
+def _is_a(world: Any, packages: tuple[str, ...]) -> bool:
+    return any(kind.__module__.startswith(packages) for kind in type(world).__mro__)
+
+
 def _is_pair(result: Any) -> bool:
     return isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
 
@@ -245,7 +259,7 @@ def _described(call: Call, innermost: Any, frame: FrameType) -> dict[str, Any]:
     while layer is not None and hasattr(layer, "__dict__"):
         limits.append(vars(layer).get("_max_episode_steps"))
         layer = vars(layer).get("env")
-    is_gym = any(kind.__module__.startswith("gymnasium") for kind in type(call.world).__mro__)
+    is_gym = _is_a(call.world, ("gymnasium.",))
     actions = as_number(getattr(getattr(call.world, "action_space", None), "n", None))
     return {
         "name": getattr(getattr(call.world, "spec", None), "id", None) or type(innermost).__name__,
