@@ -26,6 +26,8 @@ def attempt(label, learner, python):
         result = verify(label["path"], learner, arguments=arguments, python=python)
     except InputError as error:
         return "could not run", str(error).removeprefix(f"{label['path']}: ").replace("\n", " ")
+    except Exception as error:
+        return "crash", f"tdcheck itself raised {error!r}"
     serious = [found.name for found in result.findings if found.kind in (Kind.FAULT, Kind.DOUBT)]
     return str(result.verdict), " ".join([*(each.learner for each in result.learners), *serious])
 

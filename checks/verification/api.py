@@ -1,15 +1,17 @@
 """`verify`: from a user's code to a verdict."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from checks.verdicts import Verdict, worst
 from checks.verification.catalog import Kind
-from checks.verification.judge import judge
+from checks.verification.judge import as_meant, judge
 from checks.verification.judge.brief import Brief
 from checks.verification.kinds import facts_about, learner_name
-from checks.verification.obstacles import broke_off, obstacle, problems_worth_showing, was_broken_off
+from checks.verification.main_programs import is_in, only_defines, scripts_using
+from checks.verification.obstacles import broke_off, obstacle, problems_worth_showing, steps_in, was_broken_off
 from checks.verification.options import TIMEOUT, Options
 from checks.verification.recorder import Code, Program, record
 from checks.verification.results import Judgement, Outcome, Verification
@@ -60,6 +62,14 @@ def verify(
 
 def verify_with(program: Program, learner: str | None, options: Options) -> Verification:
     recording, judgements = _watch(program, learner, options)
+    if not judgements and only_defines(program, recording):
+        for script in scripts_using(program):
+            with suppress(InputError):
+                seen, used = _watch(script, None, options)
+                if own := [each for each in used if is_in(each, program)]:
+                    recording = {**seen, "binding": {"main program": script.shown}, "problems": []}
+                    judgements = as_meant(own, learner)
+                    break
     if not judgements or (was_broken_off(recording) and not _says_enough(judgements)):
         raise InputError(obstacle(program.shown, recording))
     if len(program.owners) > 1 and len({each.verdict for each in judgements}) > 1:
@@ -105,7 +115,7 @@ def _watch(program: Program, learner: str | None, options: Options) -> tuple[dic
     brief = Brief(
         learner, gamma=options.gamma, lambda_=options.lambda_, n=options.n, table=options.table, **steady
     )
-    facts = {**facts_about(learner, is_named=program.name is not None), "old_gym": options.old_gym or None}
+    facts = {**facts_about(learner, is_named=program.name is not None), "old_gym": options.old_gym or None, "old_reset": False}
     recording = record(program, options, {**facts, "tamper": True})
     judgements = judge(recording, brief)
     has_raised = any(problem["kind"] == "error" for problem in recording["problems"])
@@ -113,12 +123,15 @@ def _watch(program: Program, learner: str | None, options: Options) -> tuple[dic
         retries = []
         if recording["used_gym"] and not options.old_gym and not judgements:
             retries.append({**facts, "tamper": True, "old_gym": not recording["old_gym"]})
+            retries.append({**facts, "tamper": True, "old_gym": False, "old_reset": True})
         if recording["has_tampered"]:
             retries.append({**facts, "tamper": False})
         for retry in retries:
             again = record(program, options, retry)
             if not was_broken_off(again) and (judged_again := judge(again, brief)):
                 return again, judged_again
+            if not judgements and steps_in(again) > steps_in(recording):
+                recording = again  # It got further, so its error is the one that the user would meet.
     return recording, judgements
 
 

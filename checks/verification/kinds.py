@@ -16,9 +16,12 @@ def _built_in() -> dict[str, Any]:
     return RULES
 
 
+def known_learners() -> tuple[str, ...]:
+    return *_built_in(), *planners.LEARNERS, *networks.LEARNERS, *return_functions.LEARNERS
+
+
 def learner_name(name: str) -> str:
-    known = (*_built_in(), *planners.LEARNERS, *networks.LEARNERS, *return_functions.LEARNERS)
-    return look_up("learner", name, {each: each for each in known})
+    return look_up("learner", name, {each: each for each in known_learners()})
 
 
 def checks_of(learner: str, *, is_named: bool) -> tuple[str, ...]:

@@ -24,6 +24,10 @@ def _worded(problem: Mapping[str, Any], between: str = "\n  at ") -> str:
     return f"{problem['what']}{between}{place}: {place.text}".removesuffix(": ")
 
 
+def steps_in(recording: Recording) -> int:
+    return sum(event["kind"] == "step" for stretch in recording["stretches"] for event in stretch["events"])
+
+
 def was_broken_off(recording: Recording) -> bool:
     return any(problem["in_training"] for problem in recording["problems"])
 
@@ -54,10 +58,10 @@ def obstacle(subject: str, recording: Recording) -> str:
     missing = [problem for problem in own if problem["kind"] == "missing"]
     early = [problem for problem in own if not problem.get("after_learning")]
     cause = next(iter(in_training or [p for p in early if not p.get("while_loading")] or early), None)
-    if cause and cause["what"].startswith(
-        ("NameError", "unknown name")
-    ):  # It follows from an earlier failure.
+    if cause and cause["what"].startswith("NameError"):  # It follows from an earlier failure.
         cause = next(iter(missing or own))
+    elif cause and cause["what"].startswith("unknown name") and missing:
+        cause = missing[0]
     writer = _last_writer(recording)
     if cause:
         advice = ""
@@ -65,8 +69,10 @@ def obstacle(subject: str, recording: Recording) -> str:
             advice = "\n  Install it, or name the interpreter of the code's own environment with --python."
         elif cause["what"].startswith("the code called exit(2)"):
             advice = "\n  If it needs arguments, give them after `--`."
+        elif "values to unpack" in cause["what"] and "step(" in (cause["place"] or {}).get("text", ""):
+            advice = "\n  Gymnasium's step gives five values: next_state, reward, terminated, truncated, info."
         return f"{subject}: {_worded(cause)}{advice}"
-    steps = sum(event["kind"] == "step" for stretch in recording["stretches"] for event in stretch["events"])
+    steps = steps_in(recording)
     if hint := recording.get("obstacle"):
         return f"{subject}: {hint}"
     if steps:
@@ -86,8 +92,9 @@ def obstacle(subject: str, recording: Recording) -> str:
         for problem in tried
     )
     return (
-        f"{subject}: no learning was seen. It never calls a world's step, sweeps no model P, and moves no table "
-        f"by a one-step rule.{attempts}"
+        f"{subject}: no learning was seen. It never steps an environment, sweeps no model that can be read, and "
+        "updates no table by a one-step rule. If a function that the file never calls does the training, name it as "
+        f"FILE:NAME.{attempts}"
     )
 
 

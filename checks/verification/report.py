@@ -18,7 +18,7 @@ def details(result: Verification) -> str:
     lines += [_wrapped(f"Did not run: {problem}") for problem in result.problems]
     if result.binding:
         pairs = (name if name == role else f"{name}={role}" for name, role in result.binding.items())
-        lines.append(_wrapped(f"Given to the code: {', '.join(pairs)}"))
+        lines.append(_wrapped(f"tdcheck supplied: {', '.join(pairs)}"))
     return "\n".join([*lines, f"Repeat with: {result.command}"])
 
 

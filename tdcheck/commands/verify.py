@@ -10,6 +10,7 @@ from rich.console import RenderableType
 
 from checks.verification.api import verify
 from checks.verification.folders import Grades, verify_all
+from checks.verification.kinds import known_learners
 from checks.verification.options import TIMEOUT
 from mdps.errors import InputError
 from tdcheck.options import Destination, Json, Overwrite, Report, Seed
@@ -108,6 +109,8 @@ def command(
     """
     if not code:
         raise InputError("name a script, a notebook, FILE:NAME or a folder, as in: tdcheck verify train.py")
+    if stray := next((word for word in code[1:] if not Path(word).exists() and word in known_learners()), None):
+        raise InputError(f"there is no file {stray!r}; to name the learner, write --as {stray}")
     options: dict[str, Any] = {
         "alpha": alpha,
         "gamma": gamma,

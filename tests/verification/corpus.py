@@ -444,6 +444,7 @@ FAULTS = [
     ),
     case("max-of-whole-table", Q, MAX, "np.max(q)", styles=ARRAYS),
     case("max-of-best-now", Q, MAX, "CELL(next_state, ARGMAX(ROW(state)))", styles=ARRAYS),
+    case("uniform-mean", E, MEAN, "sum(ROW(next_state)) / N_ACTIONS"),
     case("next-value-subtracted", Q, "reward + gamma", "reward - gamma"),
     case("error-reversed", S, "+= alpha", "-= alpha", styles=("array",)),
     case("weights-do-not-sum-to-one", E, "* sum(ROW(next_state))", f"* (sum(ROW(next_state)) - {MAX})"),

@@ -285,7 +285,7 @@ def test_code_that_cannot_run_is_shown_its_line(saved, line, message):
 
 
 def test_a_world_built_in_is_refused(saved):
-    with pytest.raises(InputError, match="never calls a world's step"):
+    with pytest.raises(InputError, match="never steps an environment"):
         verify(saved(text="def train(alpha): return [[alpha]]"), "q-learning")
 
 

@@ -37,7 +37,11 @@ def judge(recording: Mapping[str, Any], brief: Brief) -> list[Judgement]:
     tabular = [each for stretch in recording["stretches"] for each in judge_stretch(Stretch(stretch), brief)]
     found = _distinct([*judge_planners(recording, brief), *tabular, *judge_networks(recording, brief)])
     found += judge_return_function(recording, brief)
-    meant = brief.learner
+    return as_meant(found, brief.learner)
+
+
+def as_meant(found: list[Judgement], meant: str | None) -> list[Judgement]:
+    """If a learner was named and none of these is it, the nearest one fails."""
     if meant is None or not found:
         return found
     if any(each.is_a(meant) for each in found):
@@ -58,7 +62,7 @@ def _distinct(judgements: list[Judgement]) -> list[Judgement]:
         if key not in kept or _SEVERITY[each.verdict] > _SEVERITY[kept[key].verdict]:
             kept[key] = each
     settled = {each.place for each in kept.values() if each.verdict != "inconclusive"}
-    too_little = {"too-few-steps", "indistinguishable"}
+    too_little = {"too-few-steps", "indistinguishable", "no-real-ending"}
     return [
         each
         for each in kept.values()

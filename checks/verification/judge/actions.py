@@ -127,6 +127,8 @@ def check_actions(history: History, brief: Brief, explanation: Explanation) -> A
     given = history.policy("behavior") or history.policy("policy")
     if given:
         return ActionsCheck([*_against_policy(history, given), *_draws_against_policy(history, explanation)])
+    if explanation.learner == "off-policy-mc":
+        return ActionsCheck(not_checked="the behavior is the code's own.")
     if history.learns_v:
         return ActionsCheck(not_checked="the policy is the code's own, and any policy can be evaluated.")
     return _EpsilonGreedy(history, brief, explanation).check()
@@ -270,6 +272,8 @@ class _EpsilonGreedy:
         ]
         as_alpha = [name for name in drawn_against if self._usual(name) in alphas.values()]
         fitting = next((name for name in names if self._fits(self._series(name))), None)
+        if fitting and self._is_reversed(self._series(fitting)):
+            fitting = None
         if names and as_alpha and not any(explores_uniformly(self._choices, self._series(n)) for n in names):
             self._add(
                 OTHER_SETTING_AS_EPSILON, f"{leaf(as_alpha[0])} is given the value of alpha.", as_alpha[0]
@@ -280,6 +284,12 @@ class _EpsilonGreedy:
             self._diagnose(names[0])
         else:
             self._describe_own_way("it has no setting named epsilon.")
+
+    def _is_reversed(self, epsilons: Sequence[float]) -> bool:
+        """Whether exploration rises just as a falling ε would have it fall."""
+        complements = [1 - epsilon for epsilon in epsilons]
+        is_rising = epsilons[-1] < epsilons[0] and trend(self._choices) > 0
+        return is_rising and explores_uniformly(self._choices, complements)
 
     def _usual(self, name: str) -> float:
         return Counter(self._series(name)).most_common(1)[0][0]
@@ -314,6 +324,9 @@ class _EpsilonGreedy:
         is_calm_later = not explores_more(late, self._series(name, late))
         self._result.epsilon = f"about {rate:.2g}"
         is_random = is_blind(choices) and not reads_the_last_state(choices, self._history.values)
+        if self._is_reversed(series):
+            self._add(EPSILON_REVERSED, "As epsilon falls, the code explores more.", name)
+            return
         if self._is_computed(name) and is_random:
             self._add(FADING_EXPLORATION)
             self._result.not_checked = "the rate of exploration is a formula, which tdcheck does not follow."

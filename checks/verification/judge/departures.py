@@ -171,6 +171,12 @@ def best_lacks_its_share(update: Update, next_row: Row) -> Choices:
     return {None: (1 - epsilon) * max(values) + epsilon / len(values) * (sum(values) - max(values))}
 
 
+@mean("uniform-mean", "Give each action epsilon / n_actions, and the best one 1 - epsilon more.")
+def uniform_mean(update: Update, next_row: Row) -> Choices:
+    """The target is the plain mean of the next row, though the policy is epsilon-greedy."""
+    return {None: sum(next_row.values()) / len(next_row)}
+
+
 @mean("ties-not-shared", "Divide 1 - epsilon by the number of best actions.")
 def ties_not_shared(update: Update, next_row: Row) -> Choices:
     """The expectation gives 1 - epsilon to each of the best actions when they tie."""

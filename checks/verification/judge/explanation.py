@@ -107,7 +107,7 @@ def listed(row: Row) -> str:
 def example_title(history: History, visits: list[Visit]) -> str:
     """Says which of an example's numbers are ours, so that nobody looks for them in their world."""
     if history.world.is_probe:
-        return "One update that it made, on tdcheck's probe"
+        return "One update that it made, in tdcheck's test environment"
     ours = ["reward"] if any(not visit.step.has_real_reward for visit in visits) else []
     if any(visit.step.is_forced for visit in visits):
         ours.append("ending")

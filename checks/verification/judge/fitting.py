@@ -224,7 +224,7 @@ def _epsilons(history: History, update: Update) -> list[str | float]:
     by_name = list(reversed(settings.named("epsilon", update.scope)))
     others = [name for name, number in update.scope.items() if 0 < number < 1 and name not in by_name]
     constants = [number for number in sorted(history.stretch.constants) if 0 < number < 1]
-    return [*by_name, *([] if by_name else [*others[:6], *constants[:4]]), 1.0]  # 1 is the uniform policy
+    return [*by_name] or [*others[:6], *constants[:4], 1.0]  # 1 is the uniform policy
 
 
 def _solved_gammas(hypothesis: Hypothesis, sample: Sequence[Update]) -> list[float]:

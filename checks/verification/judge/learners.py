@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from checks.verification.catalog import Kind, doubt, fault, variant
 from checks.verification.judge import settings
@@ -27,11 +27,13 @@ from checks.verification.judge.offline import explain_offline
 from checks.verification.judge.one_step import explain_one_step
 from checks.verification.judge.recording import Stretch, Table, leaf
 from checks.verification.judge.rows import histories
+from checks.verification.judge.weighted_returns import explain_weighted_returns
 from checks.verification.judge.worldless import histories_without_world
 from checks.verification.results import Example, Finding, Judgement, finding, judgement
 
 CHECKS = (LOOP, UPDATES, EPISODE_ENDS, ACTIONS)
 FAMILIES: tuple[Callable[[History, Brief], Explanation | None], ...] = (
+    explain_weighted_returns,
     explain_monte_carlo,
     explain_longer,
     explain_one_step,
@@ -88,7 +90,10 @@ class _Reading:
         """A table that no rule explains must at least be named like one, or move with most of a world's steps."""
         history, explanation = self.history, self.explanation
         if not history.has_world:
-            return explanation.is_right or (explanation.is_exact and bool(explanation.faults))
+            # With no world, sums and counts fit some faulty rule too. They have no step size below 1.
+            has_step_size = explanation.settings.get("α") != "1"
+            is_faulty = explanation.is_exact and bool(explanation.faults) and has_step_size
+            return (explanation.is_right and (has_step_size or not history.learns_v)) or (is_faulty and self.is_named_as_values)
         moves = [move.new for visit in history.visits for move in history.moves_after(visit)]
         is_learned = len(moves) >= _FEWEST_PROBE_STEPS / 2 and not all(value.is_integer() for value in moves)
         return explanation.is_exact or self.is_named_as_values or is_learned
@@ -212,7 +217,9 @@ def _take_turns(stretch: Stretch, first: Table, second: Table) -> bool:
         mixed = sum(len(set().union(*run)) == 2 for run in runs)
     else:
         loops = [{write.loop for write in own} for own in writes]
-        mixed = len(loops[0] & loops[1])
+        sides = [time in times[0] for time in sorted(times[0] | times[1])]
+        is_in_step = sum(a != b for a, b in pairwise(sides)) > 0.9 * len(sides)  # as a table and its counts are
+        mixed = 0 if is_in_step else len(loops[0] & loops[1])
     return mixed >= 3
 
 
@@ -305,7 +312,7 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
             [finding(DOUBLE_NEVER_SWAPS), *(f for f in findings if f.check != UPDATES)],
         )
     evidence = f"{explanation.replayed:,} updates of {history.values.table.short_name} were replayed exactly"
-    where = f"with {stretch.given.get('name')} on tdcheck's probe" if history.world.is_probe else f"in {history.world.name}"
+    where = f"with {stretch.given.get('name')} in tdcheck's test environment" if history.world.is_probe else f"in {history.world.name}"
     return judgement(
         learner,
         CHECKS,
@@ -392,5 +399,5 @@ def _nothing_learned(stretch: Stretch, learner: str) -> Judgement:
         not_checked=dict.fromkeys([EPISODE_ENDS, ACTIONS], "no update was seen."),
         place=steps[0].line.place if steps[0].line else None,
         settings={},
-        evidence=[f"{len(steps):,} steps were watched on tdcheck's probe."],
+        evidence=[f"{len(steps):,} steps were watched in tdcheck's test environment."],
     )

@@ -139,7 +139,7 @@ def misplaced_writes(history: History) -> Finding | None:
     elif not is_single or len(elsewhere) < _FEWEST:
         return None
     elif all(moves[visit][0].cell[0] in first_rows[visit] for visit in later) and (
-        history.is_direct or len(history.live_rows) > 3
+        len(history.live_rows) > 3 or all(first.row in (first.step.state, None) for first in firsts.values())
     ):
         entry, shown = STATE_NOT_ADVANCED, elsewhere[0]
     elif history.is_direct and history.world.is_gym and _is_at_neighbour(history):

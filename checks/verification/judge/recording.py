@@ -298,7 +298,7 @@ def _step(time: int, event: Mapping[str, Any], line: Line | None, scope: Scope) 
 
 
 def _write(time: int, event: Mapping[str, Any], line: Line | None, scope: Scope) -> Write:
-    changes = [Change(tuple(key), old, new) for key, old, new in event.get("changes", ())]
+    changes = [Change(tuple(key), None if old is None else float(old), float(new)) for key, old, new in event.get("changes", ())]
     labels = {name: tuple(value) for name, value in event.get("labels", {}).items()}
     loop = next(iter(event.get("loop", ())), 0)
     return Write(time, event.get("table"), changes, line, scope, loop, labels, event.get("continued", False))

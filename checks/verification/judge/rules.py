@@ -58,7 +58,7 @@ Choices = dict[Label | None, float]
 
 def best_actions(row: Row) -> list[Label]:
     best = max(row.values())
-    return [action for action, value in row.items() if value == best]
+    return [action for action, value in row.items() if value == best] or list(row)  # NaN equals nothing
 
 
 def state_value(update: Update, next_row: Row) -> Choices:

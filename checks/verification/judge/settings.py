@@ -45,6 +45,12 @@ BELOW_FLOOR = doubt(
     "A schedule falls below its own floor.",
     "Clip with max(floor, value), not min. If the fall is meant, lower the floor.",
 )
+NOT_AS_DECLARED = fault(
+    "not-as-declared",
+    "updates",
+    "The discount is not the one that was declared.",
+    "--gamma does not change a script. Leave it out, or give the script's own variable a value with --set.",
+)
 STEP_SIZE_SCHEDULE = variant("step-size-schedule", "updates", "The step size changes as the code runs.")
 FIXED_SETTING = variant("fixed-setting", "updates", "A setting is a plain number in the code.")
 
@@ -111,7 +117,9 @@ def discount_findings(
             yield finding(FIXED_SETTING, f"gamma is {gamma:.4g}.")
         return
     evidence = f"The updates use a discount of {gamma:.4g}, but {leaf(next(iter(called)))} is {right:.4g}."
-    if gamma == 1:
+    if brief.gamma is not None and "gamma" not in history.stretch.given.get("settings", {}) and gamma != 1:
+        yield finding(NOT_AS_DECLARED, f"The updates use {gamma:.4g}, but --gamma declares {right:.4g}.")
+    elif gamma == 1:
         yield finding(NO_DISCOUNT, evidence)
     elif isinstance(alpha, Constant) and is_close(gamma, alpha.value):
         yield finding(ALPHA_AS_DISCOUNT, evidence)

@@ -39,6 +39,7 @@ LEARNER_ROLES = {
     **_SHARED,
     "eval_env": ["eval_env", "test_env", "evaluation_env"],
     "actions": ["actions", "legal_actions", "action_list", "possible_actions"],
+    "config": ["config", "conf", "cfg", "args", "params", "hyperparameters", "hyperparams", "settings"],
     "action_space": ["action_space"],
     "observation_space": ["observation_space", "state_space"],
     "episodes": [
@@ -84,7 +85,7 @@ _ONLY_IF_REQUIRED = {
     "lambda",
     "planning",
 }
-_ONLY_IF_REQUIRED |= {"action_space", "observation_space"}
+_ONLY_IF_REQUIRED |= {"config", "action_space", "observation_space"}
 _FRACTIONS = {"alpha", "gamma", "epsilon", "alpha_floor", "epsilon_floor", "theta"}
 _COUNTS = {"episodes", "steps", "runs", "n_states", "n_actions"}
 
@@ -121,6 +122,25 @@ class Binding:
     def shown(self) -> dict[str, str]:
         both = {**self.roles, **{name: repr(value)[:40] for name, value in self.fixed.items()}}
         return {f"global {name}" if name in self.globals else name: what for name, what in both.items()}
+
+
+class Config:
+    """Stands for a dict or an object of settings, and answers each name by its role."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._by_name = {folded(name): settings[role] for role, names in LEARNER_ROLES.items() for name in names if role in settings}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if folded(name) not in self._by_name:
+            raise CannotCall(f"cannot tell what to give for {name!r} in its settings. Verify the script that makes them")
+        return self._by_name[folded(name)]
+
+    __getitem__ = __getattr__
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._by_name.get(folded(name), default)
 
 
 def parameters(code: Any) -> dict[str, inspect.Parameter]:

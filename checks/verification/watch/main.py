@@ -6,6 +6,7 @@ import importlib
 import inspect
 import pickle
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, Iterator, Mapping
@@ -13,9 +14,9 @@ from typing import Any, Iterator, Mapping
 from tdcheck_host import inside
 from tdcheck_host.mirror import project_root
 from tdcheck_host.program import FurtherUp, Runner, package_of
-from tdcheck_host.source import Cell
+from tdcheck_host.source import Cell, parse
 
-from . import networks, planners, return_functions
+from . import networks, old_gym, planners, return_functions
 from .binding import CannotCall, unknown
 from .session import Session
 from .subject import Subject, finished
@@ -50,7 +51,11 @@ def _run_program(session: Session, runner: Runner) -> dict[str, Any]:
     sys.argv[:] = [path.name, *request["arguments"]]
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, main.__package__ = str(path), package or None
-    runner.run([Cell(*cell) for cell in request["cells"]], str(path), vars(main))
+    cells = [Cell(*cell) for cell in request["cells"]]
+    for cell in cells:  # A reset may come before the loop that shows which Gym the program expects.
+        with suppress(SyntaxError, ValueError):
+            old_gym.interface.note(parse(cell.text, "cell"))
+    runner.run(cells, str(path), vars(main))
     return vars(main)
 
 
@@ -103,6 +108,8 @@ def _verify_named(session: Session, runner: Runner) -> None:
     found: list[tuple[Any, Any]] = []
     if request["path"]:
         namespace = _run_program(session, runner)
+    for problem in session.problems:
+        problem.update(in_training=False, while_loading=True)
     with session.attempt(is_import=True):
         if request["pickled"]:
             found = pickle.loads(request["pickled"])
@@ -112,8 +119,6 @@ def _verify_named(session: Session, runner: Runner) -> None:
     watcher.on_call.remove(own_calls.hear)
     watcher.budget.is_loading = False
     watcher.forget()
-    for problem in session.problems:
-        problem.update(in_training=False, while_loading=True)
     for code, owner in found:
         before = len(session.problems)
         _examine(session, request["name"], code, owner)
@@ -126,7 +131,8 @@ def _verify_named(session: Session, runner: Runner) -> None:
 def _look_up(name: str, namespace: Mapping[str, Any]) -> tuple[Any, Any]:
     first, *attributes = name.split(".")
     if first not in namespace:
-        raise unknown("name", first, [key for key, value in namespace.items() if callable(value)])
+        known = [key for key, value in namespace.items() if callable(value)]
+        raise CannotCall(f"{unknown('name', first, known)}\n  To verify the whole script, leave out :{name}")
     code, owner = namespace[first], None
     for attribute in attributes:
         owner, code = code, getattr(code, attribute)

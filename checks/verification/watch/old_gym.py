@@ -27,6 +27,8 @@ class Interface:
     def __init__(self) -> None:
         self.chosen: bool | None = None
         self.was_used = False
+        self.has_old_reset = False
+        """Gym 0.25 could give five values from `step`, and still the observation alone from `reset`."""
         self._lengths: set[int] = set()
 
     def note(self, statement: ast.AST) -> None:
@@ -47,14 +49,15 @@ class Interface:
 interface = Interface()
 
 
-def _crosses_to_old(caller: FrameType, method: Any) -> bool:
+def _crosses(caller: FrameType, method: Any) -> bool:
+    """Whether this is a call from the program into Gymnasium."""
     ours = ("gymnasium", "tdcheck_watch")
-    if not (method.__module__ or "").startswith(ours) or caller.f_globals.get("__name__", "").startswith(
-        ours
-    ):
-        return False
-    interface.was_used = True
-    return interface.is_old
+    return (method.__module__ or "").startswith(ours) and not caller.f_globals.get("__name__", "").startswith(ours)
+
+
+def _crosses_to_old(caller: FrameType, method: Any) -> bool:
+    interface.was_used |= _crosses(caller, method)
+    return interface.is_old and _crosses(caller, method)
 
 
 def step_result(caller: FrameType, method: Any, result: Any) -> Any:
@@ -68,7 +71,8 @@ def step_result(caller: FrameType, method: Any, result: Any) -> Any:
 
 def reset_result(caller: FrameType, method: Any, result: Any) -> Any:
     is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-    return result[0] if is_pair and _crosses_to_old(caller, method) else result
+    is_old = is_pair and (_crosses_to_old(caller, method) or (interface.has_old_reset and _crosses(caller, method)))
+    return result[0] if is_old else result
 
 
 def restore_method_names(kind: type) -> None:
@@ -123,6 +127,7 @@ def _amend(gymnasium: Any) -> None:
     make, random_generator = gymnasium.make, gymnasium.utils.seeding.np_random
 
     def make_any_version(id: Any, *arguments: Any, **options: Any) -> Any:
+        interface.has_old_reset |= bool(options.get("new_step_api"))
         name, defaults = _present_id(gymnasium, id)
         spec = gymnasium.registry.get(name) if isinstance(name, str) else None
         if spec and interface.is_old and not str(spec.entry_point).startswith("gymnasium"):

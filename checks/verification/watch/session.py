@@ -47,6 +47,7 @@ class Session:
         old_gym.install()
         old_libraries.install()
         old_gym.interface.chosen = self.request["old_gym"]
+        old_gym.interface.has_old_reset = self.request["old_reset"]
         _seed_everything(self.request["seed"])
         threading.Thread(target=self._keep_time, daemon=True).start()
 

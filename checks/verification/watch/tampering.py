@@ -11,11 +11,12 @@ import copy
 import time
 from contextlib import suppress
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .labels import as_number
+from .outcomes import Layout
 from .worlds import Call, Worlds
 
 _LONG_EPISODE, _LONG_STEPS = 2, 130  # One runs on, to show a step cap of the code's own.
@@ -25,6 +26,14 @@ _REAL_EPISODES, _REAL_REWARDS = 0.3, 0.15  # The shares that keep the world's ow
 _STARTS = 4
 
 
+class RealEnding(NamedTuple):
+    """Two observations of the world's own, on either side of a step that terminates."""
+
+    before: Any
+    after: Any
+    reward: float
+
+
 class Tampering:
     """For one world. `last` says what was done to the latest step."""
 
@@ -32,7 +41,8 @@ class Tampering:
         self._worlds, self._random = worlds, random
         self.may_end = True
         self.last: dict[str, Any] = {}
-        self._endings: list[tuple[Any, float]] = []
+        self._endings: list[RealEnding] = []
+        self._approaching: RealEnding | None = None
         self._actions: list[Any] = []
         self._lowest = self._highest = 0.0
         self._episode = self._age = self._length = 0
@@ -42,7 +52,7 @@ class Tampering:
 
     def begin_episode(self) -> None:
         self._episode += self._age > 0 or self._episode == 0
-        self._age, self._observation = 0, None
+        self._age, self._observation, self._approaching = 0, None, None
         self._real_share = 1.0 if self._random.random() < _REAL_EPISODES else _REAL_REWARDS
         usual = 1 + int(self._random.expovariate(1 / _MEAN_LENGTH))
         self._length = _LONG_STEPS if self._episode == _LONG_EPISODE else usual
@@ -64,7 +74,7 @@ class Tampering:
         if layout.reward is not None and not is_real_ending and self._random.random() > self._real_share:
             parts[layout.reward] = self._unround_reward()
             self.last["reward"] = True
-        self._observation = layout.next_state(result)
+        self._observation = copy.copy(layout.next_state(result))
         if has_ended or "ending" in self.last:
             self.begin_episode()
         return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
@@ -77,7 +87,8 @@ class Tampering:
         truncated = layout.truncated is not None and bool(result[layout.truncated])
         is_time_limit = layout.info is not None and result[layout.info].get("TimeLimit.truncated")
         if terminated and reward is not None and not is_time_limit and len(self._endings) < _ENDINGS_KEPT:
-            self._endings.append((copy.deepcopy(layout.next_state(result)), result[layout.reward]))
+            after = copy.deepcopy(layout.next_state(result))
+            self._endings.append(RealEnding(self._observation, after, result[layout.reward]))
         self._actions = [*self._actions[-50:], call.action]
         if not self._is_scouted and (hasattr(call.world, "action_space") or len(self._actions) > 30):
             self._is_scouted = True
@@ -96,17 +107,26 @@ class Tampering:
     def _end(self, call: Call, parts: list[Any]) -> None:
         layout, draw = call.layout, self._random.random()
         assert layout.terminated is not None
-        if draw < 0.5 and self._endings and len(layout.state) == 1 and layout.reward is not None:
-            observation, parts[layout.reward] = self._random.choice(self._endings)
-            parts[layout.state[0]], parts[layout.terminated] = copy.deepcopy(observation), True
-            self.last["ending"] = "borrowed"
+        can_borrow = self._endings and len(layout.state) == 1 and layout.reward is not None
+        if self._approaching or (draw < 0.5 and can_borrow):
+            self._borrow(layout, parts)
             return
         is_time_limit = draw > 0.7 and layout.truncated is not None
         parts[layout.truncated if layout.truncated and is_time_limit else layout.terminated] = True
         self.last["ending"] = "forced"
         # A continuous observation never comes again, so its row would stay unknown. The last one's is known.
-        if isinstance(self._observation, np.ndarray) and self._observation.dtype.kind == "f":
+        if _is_continuous(self._observation):
             parts[layout.state[0]] = self._observation.copy()
+
+    def _borrow(self, layout: Layout, parts: list[Any]) -> None:
+        """If the code bins its observations, the last live one shows whether an ending shares a bin with it."""
+        assert layout.reward is not None and layout.terminated is not None
+        ending, self._approaching = self._approaching or self._random.choice(self._endings), self._approaching
+        if self._approaching is None and _is_continuous(ending.before):
+            parts[layout.state[0]], self._approaching = ending.before.copy(), ending
+            return
+        parts[layout.state[0]], parts[layout.reward] = copy.deepcopy(ending.after), ending.reward
+        parts[layout.terminated], self.last["ending"] = True, "borrowed"
 
     def _scout(self, call: Call) -> None:
         """Find the world's real endings and rewards, from its model or by wandering in a copy."""
@@ -124,7 +144,7 @@ class Tampering:
         model = vars(world)["P"]
         outcomes = [(state, *outcome) for state, row in dict.items(model) for a in row for outcome in row[a]]
         ends = {after for _, _, after, _, terminated in outcomes if terminated}
-        real = [(after, reward) for state, _, after, reward, ended in outcomes if ended and state not in ends]
+        real = [RealEnding(state, after, reward) for state, _, after, reward, ended in outcomes if ended and state not in ends]
         for _, _, _, reward, _ in outcomes:
             self._note_reward(reward)
         if isinstance(vars(world).get("s"), (int, np.integer)):  # so its observations are the model's states
@@ -136,12 +156,20 @@ class Tampering:
         actions = list(range(count)) or self._actions
         assert layout.reward is not None and layout.terminated is not None
         twin.reset()
+        before = None
         while time.process_time() < deadline and len(self._endings) < _ENDINGS_KEPT:
             action = self._random.choice(actions)
             for _ in range(self._random.choice((1, 1, 1, 2, 5, 40))):  # A car needs a long push.
                 result = call.step(twin, action)
                 self._note_reward(float(result[layout.reward]))
+                after = copy.copy(layout.next_state(result))
                 if result[layout.terminated]:
-                    self._endings.append((copy.deepcopy(layout.next_state(result)), result[layout.reward]))
+                    self._endings.append(RealEnding(before, after, result[layout.reward]))
                     twin.reset()
+                    before = None
                     break
+                before = after
+
+
+def _is_continuous(observation: Any) -> bool:
+    return isinstance(observation, np.ndarray) and observation.dtype.kind == "f"

@@ -11,7 +11,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from . import agents, old_gym, probe
-from .binding import LEARNER_ROLES, CannotCall
+from .binding import LEARNER_ROLES, CannotCall, Config
 from .subject import Subject
 from .tables import table_of
 from .watcher import Watcher
@@ -27,6 +27,7 @@ def train(subject: Subject, watcher: Watcher, request: Mapping[str, Any]) -> dic
         return _train_adapter(subject, watcher, request)
     binding = subject.bind(LEARNER_ROLES)
     settings = _settings(subject, request)
+    settings["config"] = Config(settings)
     given = {role: settings[role] for role in binding.roles.values() if isinstance(settings[role], float)}
     policies = {role: settings[role].tolist() for role in ("policy", "behavior") if role in binding}
     watcher.note("given", name=subject.name, settings=given, **policies)

@@ -11,6 +11,7 @@ import functools
 import inspect
 import re
 import sys
+from itertools import accumulate
 from types import FrameType, FunctionType
 from typing import Any, Callable, NamedTuple
 
@@ -133,10 +134,14 @@ class Worlds:
                 return old_gym.step_result(sys._getframe(1), step, step(*arguments, **options))
             frame, is_outermost, steps_before = sys._getframe(1), self._depth == 0, self._steps
             given = {**dict(zip(names, arguments[skipped:])), **options}
-            state = label([given.get(name) for name in state_names]) if state_names else None
+            # As in step(x, y, action) or step(state, action, maze). It may change them in place, so look first.
+            states = list(accumulate(label(given.get(name)) for name in state_names))
             result = self._run(frame, step, arguments, options, resetting=False)
             receiving = names_receiving(frame.f_code, frame.f_lasti)
+            state = next((own for own in states if len(own) == len(label(result))), states[0] if states else None)
             layout = layout_of(result, receiving, state, given_state=bool(state_names))
+            if layout and states:
+                state = next((own for own in states if len(own) == len(label(layout.next_state(result)))), state)
             if layout == Layout():  # Only its results coming back as states show that they are states.
                 jumps = 0 if state == last_result else jumps + 1
                 last_result, layout = label(result), layout if jumps < _MOST_JUMPS else None
