@@ -93,7 +93,11 @@ class _Cushions(ast.NodeTransformer):
         """Until NumPy 2.4, `int` and `float` took an array of one number."""
         self.generic_visit(node)
         is_conversion = isinstance(node.func, ast.Name) and node.func.id in ("int", "float")
-        if is_conversion and len(node.args) == 1 and not isinstance(node.args[0], (ast.Constant, ast.Starred)):
+        if (
+            is_conversion
+            and len(node.args) == 1
+            and not isinstance(node.args[0], (ast.Constant, ast.Starred))
+        ):
             unwrapping = _at(node, f"{NAME}.only_item(None)").value
             unwrapping.args, node.args = node.args, [unwrapping]
         return node

@@ -113,7 +113,9 @@ class FurtherUp:
         for file in self._home.glob("*.py"):  # Windows and macOS find Maze.py for `import maze`.
             if file.stem.lower() == name.lower():
                 copy = str(inside.copy_of(file))
-                return importlib.util.spec_from_file_location(name, copy, loader=_Loader(name, copy, self._runner))
+                return importlib.util.spec_from_file_location(
+                    name, copy, loader=_Loader(name, copy, self._runner)
+                )
         for folder in self._folders:
             if (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py")):
                 sys.path.append(str(inside.copy_of(folder)))
@@ -128,7 +130,9 @@ def is_imported_by_user() -> bool:
     machinery = ("importlib", "_frozen_importlib", "tdcheck_host", "cloudpickle")
     while frame and frame.f_globals.get("__name__", "").startswith(machinery):
         frame = frame.f_back
-    return frame is None or is_users(frame.f_code.co_filename) or "tdcheck_watch" in frame.f_globals["__name__"]
+    return (
+        frame is None or is_users(frame.f_code.co_filename) or "tdcheck_watch" in frame.f_globals["__name__"]
+    )
 
 
 class _Finder:

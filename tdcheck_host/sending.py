@@ -20,7 +20,9 @@ def by_value(live: object, module: ModuleType | None) -> bytes:
                 return marshal.loads, (marshal.dumps(part),)
             return super().reducer_override(part)
 
-    is_own = module is not None and is_users(getattr(module, "__file__", None) or "<built-in>")
+    # A module that was made in memory has no spec, and no other process can import it.
+    file = getattr(module, "__file__", None) or "<built-in>"
+    is_own = module is not None and (module.__spec__ is None or is_users(file))
     register = module and is_own and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
     if register:
         cloudpickle.register_pickle_by_value(module)

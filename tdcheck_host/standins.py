@@ -101,7 +101,10 @@ _TKINTER = {"Tk": Widget, "Toplevel": Widget, "Frame": Widget, "Canvas": Canvas}
 class InertModule(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__all__" and self.__name__ == "tkinter":  # It is usually imported with a star.
-            return [*_TKINTER, *"Button Label Entry PhotoImage StringVar IntVar LEFT RIGHT TOP BOTTOM BOTH".split()]
+            return [
+                *_TKINTER,
+                *"Button Label Entry PhotoImage StringVar IntVar LEFT RIGHT TOP BOTTOM BOTH".split(),
+            ]
         if name.startswith("__") and name != "__version__":
             raise AttributeError(name)
         if name in ("notebook", "auto", "autonotebook"):  # tqdm's other spellings

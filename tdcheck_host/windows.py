@@ -50,4 +50,6 @@ class Canvas(Widget):
 
 
 def _numbers(parts: Any) -> list[float]:
-    return [number for part in parts for number in (_numbers(part) if hasattr(part, "__len__") else [float(part)])]
+    return [
+        number for part in parts for number in (_numbers(part) if hasattr(part, "__len__") else [float(part)])
+    ]

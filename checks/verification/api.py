@@ -11,7 +11,13 @@ from checks.verification.judge import as_meant, judge
 from checks.verification.judge.brief import Brief
 from checks.verification.kinds import facts_about, learner_name
 from checks.verification.main_programs import is_in, only_defines, scripts_using
-from checks.verification.obstacles import broke_off, obstacle, problems_worth_showing, steps_in, was_broken_off
+from checks.verification.obstacles import (
+    broke_off,
+    obstacle,
+    problems_worth_showing,
+    steps_in,
+    was_broken_off,
+)
 from checks.verification.options import TIMEOUT, Options
 from checks.verification.recorder import Code, Program, record
 from checks.verification.results import Judgement, Outcome, Verification
@@ -115,7 +121,11 @@ def _watch(program: Program, learner: str | None, options: Options) -> tuple[dic
     brief = Brief(
         learner, gamma=options.gamma, lambda_=options.lambda_, n=options.n, table=options.table, **steady
     )
-    facts = {**facts_about(learner, is_named=program.name is not None), "old_gym": options.old_gym or None, "old_reset": False}
+    facts = {
+        **facts_about(learner, is_named=program.name is not None),
+        "old_gym": options.old_gym or None,
+        "old_reset": False,
+    }
     recording = record(program, options, {**facts, "tamper": True})
     judgements = judge(recording, brief)
     has_raised = any(problem["kind"] == "error" for problem in recording["problems"])

@@ -72,7 +72,9 @@ class Grades:
                     else ""
                 )
                 message = row.error or (first if row.verdict != Verdict.PASS else "")
-                cells = [str(cell).strip() for cell in (row.file, row.verdict, row.learners, row.findings, message)]
+                cells = [
+                    str(cell).strip() for cell in (row.file, row.verdict, row.learners, row.findings, message)
+                ]
                 writer.writerow([cell and escaped(cell) for cell in cells])
 
 

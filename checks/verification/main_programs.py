@@ -29,11 +29,17 @@ def scripts_using(program: Program) -> list[Program]:
     folders = dict.fromkeys([path.parent, project_root(path.parent), path.parent.parent])
     if not ((path.parent / "__init__.py").exists() or project_root(path.parent) != path.parent):
         folders = {path.parent: None}  # It may hold other people's work.
-    nearby = [file for folder in folders for kind in ("*.py", "*.ipynb") for file in sorted(folder.glob(kind))]
+    nearby = [
+        file for folder in folders for kind in ("*.py", "*.ipynb") for file in sorted(folder.glob(kind))
+    ]
     found = []
     for file in nearby[:_MOST_READ]:
         with suppress(OSError):
-            if file != path and file.stat().st_size < _LARGEST and importing.search(file.read_text("utf-8", "replace")):
+            if (
+                file != path
+                and file.stat().st_size < _LARGEST
+                and importing.search(file.read_text("utf-8", "replace"))
+            ):
                 found.append(file)
     found.sort(key=lambda file: not re.search("(?i)main|train|run", file.stem))
     return [Program.of(inside.shown(str(file))) for file in found[:_MOST_RUN]]

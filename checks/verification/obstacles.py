@@ -70,7 +70,9 @@ def obstacle(subject: str, recording: Recording) -> str:
         elif cause["what"].startswith("the code called exit(2)"):
             advice = "\n  If it needs arguments, give them after `--`."
         elif "values to unpack" in cause["what"] and "step(" in (cause["place"] or {}).get("text", ""):
-            advice = "\n  Gymnasium's step gives five values: next_state, reward, terminated, truncated, info."
+            advice = (
+                "\n  Gymnasium's step gives five values: next_state, reward, terminated, truncated, info."
+            )
         return f"{subject}: {_worded(cause)}{advice}"
     steps = steps_in(recording)
     if hint := recording.get("obstacle"):

@@ -70,7 +70,9 @@ def _in_memory(code: Callable[..., Any]) -> Program:
     try:
         pickled = by_value([(code, owner) for owner in owners or [None]], module)
     except Exception as error:
-        raise InputError(f"cannot send {name} to another process: {error}. Name it as 'FILE:NAME' instead") from None
+        raise InputError(
+            f"cannot send {name} to another process: {error}. Name it as 'FILE:NAME' instead"
+        ) from None
     shown = f"{inside.shown(source or '<memory>')}:{name}"
     return Program(shown, name=name, pickled=pickled, owners=tuple(owner.__name__ for owner in owners))
 

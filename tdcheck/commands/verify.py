@@ -109,7 +109,9 @@ def command(
     """
     if not code:
         raise InputError("name a script, a notebook, FILE:NAME or a folder, as in: tdcheck verify train.py")
-    if stray := next((word for word in code[1:] if not Path(word).exists() and word in known_learners()), None):
+    if stray := next(
+        (word for word in code[1:] if not Path(word).exists() and word in known_learners()), None
+    ):
         raise InputError(f"there is no file {stray!r}; to name the learner, write --as {stray}")
     options: dict[str, Any] = {
         "alpha": alpha,

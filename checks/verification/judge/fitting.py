@@ -169,14 +169,20 @@ def _hypotheses(
                 Hypothesis(rule, PAID, 1, history.precision, epsilons[0])
                 for rule in right_rules(history, brief)
             ]
-            alphas = [alpha for alpha in (*settings.named("alpha", sample[0].scope).values(), *gammas) if alpha]
+            alphas = [
+                alpha for alpha in (*settings.named("alpha", sample[0].scope).values(), *gammas) if alpha
+            ]
             for start, gamma, alpha in product(right, gammas[:4], list(dict.fromkeys(alphas))[:5]):
                 own = replace(start, gamma=gamma)
                 if next(_implied_rewards(own, alpha, sample, fewest=3), None):
-                    yield from ((stage, replace(own, reward=r)) for r in _implied_rewards(own, alpha, everything))
+                    yield from (
+                        (stage, replace(own, reward=r)) for r in _implied_rewards(own, alpha, everything)
+                    )
 
 
-def _implied_rewards(hypothesis: Hypothesis, alpha: float, updates: Sequence[Update], fewest: int = 20) -> Iterator[Source]:
+def _implied_rewards(
+    hypothesis: Hypothesis, alpha: float, updates: Sequence[Update], fewest: int = 20
+) -> Iterator[Source]:
     """The rule's rewards, if the code has its own: for each transition one number, or one bonus to the world's."""
     implied = {}
     for update in updates:

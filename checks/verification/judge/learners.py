@@ -93,7 +93,9 @@ class _Reading:
             # With no world, sums and counts fit some faulty rule too. They have no step size below 1.
             has_step_size = explanation.settings.get("α") != "1"
             is_faulty = explanation.is_exact and bool(explanation.faults) and has_step_size
-            return (explanation.is_right and (has_step_size or not history.learns_v)) or (is_faulty and self.is_named_as_values)
+            return (explanation.is_right and (has_step_size or not history.learns_v)) or (
+                is_faulty and self.is_named_as_values
+            )
         moves = [move.new for visit in history.visits for move in history.moves_after(visit)]
         is_learned = len(moves) >= _FEWEST_PROBE_STEPS / 2 and not all(value.is_integer() for value in moves)
         return explanation.is_exact or self.is_named_as_values or is_learned
@@ -218,7 +220,9 @@ def _take_turns(stretch: Stretch, first: Table, second: Table) -> bool:
     else:
         loops = [{write.loop for write in own} for own in writes]
         sides = [time in times[0] for time in sorted(times[0] | times[1])]
-        is_in_step = sum(a != b for a, b in pairwise(sides)) > 0.9 * len(sides)  # as a table and its counts are
+        is_in_step = sum(a != b for a, b in pairwise(sides)) > 0.9 * len(
+            sides
+        )  # as a table and its counts are
         mixed = 0 if is_in_step else len(loops[0] & loops[1])
     return mixed >= 3
 
@@ -312,7 +316,11 @@ def _judged(reading: _Reading, brief: Brief) -> Judgement:
             [finding(DOUBLE_NEVER_SWAPS), *(f for f in findings if f.check != UPDATES)],
         )
     evidence = f"{explanation.replayed:,} updates of {history.values.table.short_name} were replayed exactly"
-    where = f"with {stretch.given.get('name')} in tdcheck's test environment" if history.world.is_probe else f"in {history.world.name}"
+    where = (
+        f"with {stretch.given.get('name')} in tdcheck's test environment"
+        if history.world.is_probe
+        else f"in {history.world.name}"
+    )
     return judgement(
         learner,
         CHECKS,
@@ -388,9 +396,7 @@ def _nothing_learned(stretch: Stretch, learner: str) -> Judgement:
     steps = [step for episode in stretch.episodes for step in episode.steps]
     tables = [table for table in stretch.tables.values() if _looks_like_values(table)]
     is_still = bool(tables) and not any(_may_hold_values(stretch, table) for table in stretch.tables.values())
-    entry = (
-        TOO_FEW_STEPS if len(steps) < _FEWEST_PROBE_STEPS else NOTHING_LEARNED if is_still else NO_TABLE
-    )
+    entry = TOO_FEW_STEPS if len(steps) < _FEWEST_PROBE_STEPS else NOTHING_LEARNED if is_still else NO_TABLE
     findings = [finding(entry), *(f for f in check_loop(stretch, stretch.episodes) if f.kind is Kind.FAULT)]
     return judgement(
         learner,

@@ -115,10 +115,15 @@ def stopped_learning(stretch: Stretch, learned_from: list[Episode]) -> Finding |
         if episode.steps[0].time > last.time and not all(step.has_real_reward for step in episode.steps)
     ]
     writers = {write.line for episode in learned_from for step in episode.steps for write in step.writes}
-    serves_another = any(w.table and w.line in writers and w.changes[0].old for e in later for w in e.steps[-1].writes)
+    serves_another = any(
+        w.table and w.line in writers and w.changes[0].old for e in later for w in e.steps[-1].writes
+    )
     if len(later) < 3 * max(_FEWEST, len(learned_from)) or serves_another:
         return None
-    return finding(LEARNING_STOPS, f"It learned from {len(learned_from)} early episodes, and from none of the next {len(later)}.")
+    return finding(
+        LEARNING_STOPS,
+        f"It learned from {len(learned_from)} early episodes, and from none of the next {len(later)}.",
+    )
 
 
 def misplaced_writes(history: History) -> Finding | None:

@@ -46,11 +46,19 @@ _FAR = 0.1  # of the largest value
 
 
 def explain_misfits(
-    history: History, brief: Brief, updates: Sequence[Update], ordinary: Sequence[Update], nearest: Fit | None, *, is_read_rightly: bool = False
+    history: History,
+    brief: Brief,
+    updates: Sequence[Update],
+    ordinary: Sequence[Update],
+    nearest: Fit | None,
+    *,
+    is_read_rightly: bool = False,
 ) -> Explanation:
     if nearest is not None and len(nearest.updates) < len(ordinary):
         nearest = fitted(nearest.hypothesis, ordinary)
-    is_near = nearest is not None and (is_read_rightly or (nearest.explained >= _MOSTLY and not nearest.alpha.is_loose))
+    is_near = nearest is not None and (
+        is_read_rightly or (nearest.explained >= _MOSTLY and not nearest.alpha.is_loose)
+    )
     fit = nearest if is_near else _as_named(history, brief, updates, ordinary)
     learner = fit.hypothesis.rule.learner if fit and (is_near or brief.learner) else "unknown"
     explanation = Explanation(

@@ -138,7 +138,11 @@ def _best_fit(start: Replay, gammas: list[float], everything: list[Playout]) -> 
                     return fit
                 if fit and not fit.misfits:
                     # A bracketed α says nothing of an entry that moves twice, so a fuller account comes first.
-                    loose = fit if loose is None or len(fit.judged) > len(loose.judged) and not rule.departures else loose
+                    loose = (
+                        fit
+                        if loose is None or (len(fit.judged) > len(loose.judged) and not rule.departures)
+                        else loose
+                    )
                     continue
                 if fit and stage == 0 and (nearest is None or fit.explained > nearest.explained + 0.02):
                     nearest = fit

@@ -97,7 +97,12 @@ def _stray_move(history: History, pairing: Pairing) -> Move | None:
             for move in history.moves_after(visit, values):
                 is_live = move.cell[0] in history.live_rows and visit.cell is not None
                 is_last_row = visit.after is None and visit.next_row in (move.cell[0], None)
-                if is_live and not is_last_row and (move.write.time, move.cell) not in own and move.old == move.old:
+                if (
+                    is_live
+                    and not is_last_row
+                    and (move.write.time, move.cell) not in own
+                    and move.old == move.old
+                ):
                     strays[move.write.time] = move
     return next(iter(strays.values())) if len(strays) > _MOST_RESETS else None
 
@@ -214,11 +219,17 @@ def _explain_updates(history: History, brief: Brief, updates: list[Update]) -> E
         and (cut_off := explain_misfits(history, brief, updates, ordinary, None)).is_exact
     ):
         return cut_off
-    skipped = [update for update in ordinary if update.was_skipped and update.visit.row == update.visit.next_row]
+    skipped = [
+        update for update in ordinary if update.was_skipped and update.visit.row == update.visit.next_row
+    ]
     made = [update for update in ordinary if not update.was_skipped]
     if history.has_world and made and len(skipped) == len(ordinary) - len(made) > len(made):
-        fit = best_fit(history, brief, made, updates)  # Steps that go nowhere, and are skipped, would swamp a fit.
-        return explain_misfits(history, brief, updates, ordinary, fit, is_read_rightly=bool(fit and not fit.misfits))
+        fit = best_fit(
+            history, brief, made, updates
+        )  # Steps that go nowhere, and are skipped, would swamp a fit.
+        return explain_misfits(
+            history, brief, updates, ordinary, fit, is_read_rightly=bool(fit and not fit.misfits)
+        )
     fit = best_fit(history, brief, ordinary, updates) if ordinary else None
     if fit is None or fit.misfits:
         return explain_misfits(history, brief, updates, ordinary, fit)

@@ -223,7 +223,9 @@ def _peeking_lines(events: list[dict[str, Any]]) -> set[int]:
     for event, following in pairwise(events):
         if event["kind"] == "step" and event["state"] is not None:
             is_same = all(event[part] == following.get(part) for part in ("kind", "state", "action"))
-            is_repeated[event["line"]] = is_repeated.get(event["line"], True) and is_same and following["line"] != event["line"]
+            is_repeated[event["line"]] = (
+                is_repeated.get(event["line"], True) and is_same and following["line"] != event["line"]
+            )
     return {line for line, always in is_repeated.items() if always}
 
 
@@ -298,7 +300,10 @@ def _step(time: int, event: Mapping[str, Any], line: Line | None, scope: Scope) 
 
 
 def _write(time: int, event: Mapping[str, Any], line: Line | None, scope: Scope) -> Write:
-    changes = [Change(tuple(key), None if old is None else float(old), float(new)) for key, old, new in event.get("changes", ())]
+    changes = [
+        Change(tuple(key), None if old is None else float(old), float(new))
+        for key, old, new in event.get("changes", ())
+    ]
     labels = {name: tuple(value) for name, value in event.get("labels", {}).items()}
     loop = next(iter(event.get("loop", ())), 0)
     return Write(time, event.get("table"), changes, line, scope, loop, labels, event.get("continued", False))

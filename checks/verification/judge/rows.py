@@ -83,7 +83,9 @@ class _Reading:
             best, self.layout = consistent[0] if consistent else (best, self.layout)
         pairs = pairings[best]
         same = sum(step.state == self.layout.split(key)[0] for step, key in pairs)
-        has_own_rows = _consistency([(step, self.layout.split(key)[0]) for step, key in pairs], Layout(0)) > 0.8
+        has_own_rows = (
+            _consistency([(step, self.layout.split(key)[0]) for step, key in pairs], Layout(0)) > 0.8
+        )
         is_learned = scores[best, self.layout] > _AGREEMENT and same < len(pairs) / 2 and has_own_rows
         self.is_direct = self._directness(direct) > _AGREEMENT and not (
             is_learned and self._is_discrete(pairs)

@@ -55,7 +55,9 @@ def explain_weighted_returns(history: History, brief: Brief) -> Explanation | No
     return None
 
 
-def _replayed(history: History, episodes: list[Playout], gamma: float, behavior: Behavior) -> tuple[int, int] | None:
+def _replayed(
+    history: History, episodes: list[Playout], gamma: float, behavior: Behavior
+) -> tuple[int, int] | None:
     """How many updates there were, and how many had a weight; None at the first episode that differs."""
     totals: dict[Cell, float] = defaultdict(float)
     updates = weighted = 0
@@ -75,6 +77,8 @@ def _replayed(history: History, episodes: list[Playout], gamma: float, behavior:
                 break
             weight /= behavior(before[cell[0]], cell, epsilon) or math.nan
         for (row_key, action), (_, new) in playout.changes.items():
-            if row_key not in rows or not math.isclose(rows[row_key][action], new, rel_tol=1e-5, abs_tol=1e-7):
+            if row_key not in rows or not math.isclose(
+                rows[row_key][action], new, rel_tol=1e-5, abs_tol=1e-7
+            ):
                 return None
     return updates, weighted

@@ -128,13 +128,20 @@ class Config:
     """Stands for a dict or an object of settings, and answers each name by its role."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self._by_name = {folded(name): settings[role] for role, names in LEARNER_ROLES.items() for name in names if role in settings}
+        self._by_name = {
+            folded(name): settings[role]
+            for role, names in LEARNER_ROLES.items()
+            for name in names
+            if role in settings
+        }
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         if folded(name) not in self._by_name:
-            raise CannotCall(f"cannot tell what to give for {name!r} in its settings. Verify the script that makes them")
+            raise CannotCall(
+                f"cannot tell what to give for {name!r} in its settings. Verify the script that makes them"
+            )
         return self._by_name[folded(name)]
 
     __getitem__ = __getattr__

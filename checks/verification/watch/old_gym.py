@@ -52,7 +52,9 @@ interface = Interface()
 def _crosses(caller: FrameType, method: Any) -> bool:
     """Whether this is a call from the program into Gymnasium."""
     ours = ("gymnasium", "tdcheck_watch")
-    return (method.__module__ or "").startswith(ours) and not caller.f_globals.get("__name__", "").startswith(ours)
+    return (method.__module__ or "").startswith(ours) and not caller.f_globals.get("__name__", "").startswith(
+        ours
+    )
 
 
 def _crosses_to_old(caller: FrameType, method: Any) -> bool:
@@ -71,7 +73,9 @@ def step_result(caller: FrameType, method: Any, result: Any) -> Any:
 
 def reset_result(caller: FrameType, method: Any, result: Any) -> Any:
     is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
-    is_old = is_pair and (_crosses_to_old(caller, method) or (interface.has_old_reset and _crosses(caller, method)))
+    is_old = is_pair and (
+        _crosses_to_old(caller, method) or (interface.has_old_reset and _crosses(caller, method))
+    )
     return result[0] if is_old else result
 
 

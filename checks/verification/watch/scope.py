@@ -59,7 +59,9 @@ def _kind_of(kind: type) -> str:
 @lru_cache(maxsize=None)
 def _is_programs(owner: type | ModuleType) -> bool:
     """Whether a class or module is the program's own, or a watched package's."""
-    module = owner if isinstance(owner, ModuleType) else sys.modules.get(getattr(owner, "__module__", "builtins"))
+    module = (
+        owner if isinstance(owner, ModuleType) else sys.modules.get(getattr(owner, "__module__", "builtins"))
+    )
     if module is None:
         return True  # sent by value
     filename = vars(module).get("__file__")

@@ -144,7 +144,11 @@ class Tampering:
         model = vars(world)["P"]
         outcomes = [(state, *outcome) for state, row in dict.items(model) for a in row for outcome in row[a]]
         ends = {after for _, _, after, _, terminated in outcomes if terminated}
-        real = [RealEnding(state, after, reward) for state, _, after, reward, ended in outcomes if ended and state not in ends]
+        real = [
+            RealEnding(state, after, reward)
+            for state, _, after, reward, ended in outcomes
+            if ended and state not in ends
+        ]
         for _, _, _, reward, _ in outcomes:
             self._note_reward(reward)
         if isinstance(vars(world).get("s"), (int, np.integer)):  # so its observations are the model's states

@@ -115,7 +115,9 @@ def _train_adapter(subject: Subject, watcher: Watcher, request: Mapping[str, Any
         parameters=parameters,
     )
     given = {name: settings[name] for name in ("alpha", "gamma") + (() if policies else ("epsilon",))}
-    watcher.note("given", name=subject.name, settings=given, **{role: settings[role].tolist() for role in policies})
+    watcher.note(
+        "given", name=subject.name, settings=given, **{role: settings[role].tolist() for role in policies}
+    )
     old_gym.interface.chosen = False
     ahead, gamma = request["chooses_ahead"], settings["gamma"]
     agents.drive(

@@ -143,7 +143,8 @@ def _described(world: Any) -> dict[str, Any]:
     inner = _field(world, "unwrapped") or world
     count = getattr(getattr(world, "action_space", None), "n", None)
     return {
-        "name": getattr(spec, "id", None) or (f"the world of {inner.__name__}()" if isinstance(inner, FunctionType) else type(inner).__name__),
+        "name": getattr(spec, "id", None)
+        or (f"the world of {inner.__name__}()" if isinstance(inner, FunctionType) else type(inner).__name__),
         "is_probe": _is_probe(world),
         "is_gym": type(inner).__module__.startswith(("gym.", "gymnasium.")) or _is_probe(world),
         "time_limit": min(filter(None, limits), default=None),

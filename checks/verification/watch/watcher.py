@@ -209,7 +209,12 @@ class Watcher:
         """The code has assigned to the variable that it received the last reward in, within the same loop."""
         step = self._last_step
         reward = as_number(frame.f_locals.get(self._reward_name))
-        if step and reward is not None and frame is self._stepping_frame and [0, *cushions.open_loops][-1] == step["loop"]:
+        if (
+            step
+            and reward is not None
+            and frame is self._stepping_frame
+            and [0, *cushions.open_loops][-1] == step["loop"]
+        ):
             step["own_reward"] = reward
 
     def _first_run(self, line: Line) -> None:

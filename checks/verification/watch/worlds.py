@@ -138,10 +138,14 @@ class Worlds:
             states = list(accumulate(label(given.get(name)) for name in state_names))
             result = self._run(frame, step, arguments, options, resetting=False)
             receiving = names_receiving(frame.f_code, frame.f_lasti)
-            state = next((own for own in states if len(own) == len(label(result))), states[0] if states else None)
+            state = next(
+                (own for own in states if len(own) == len(label(result))), states[0] if states else None
+            )
             layout = layout_of(result, receiving, state, given_state=bool(state_names))
             if layout and states:
-                state = next((own for own in states if len(own) == len(label(layout.next_state(result)))), state)
+                state = next(
+                    (own for own in states if len(own) == len(label(layout.next_state(result)))), state
+                )
             if layout == Layout():  # Only its results coming back as states show that they are states.
                 jumps = 0 if state == last_result else jumps + 1
                 last_result, layout = label(result), layout if jumps < _MOST_JUMPS else None
