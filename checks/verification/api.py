@@ -20,7 +20,7 @@ from checks.verification.obstacles import (
 )
 from checks.verification.options import TIMEOUT, Options
 from checks.verification.recorder import Code, Program, record
-from checks.verification.results import Judgement, Outcome, Verification
+from checks.verification.results import Finding, Judgement, Outcome, Verification
 from mdps.errors import InputError
 
 _WORST_FIRST = [Outcome.FAIL, Outcome.INCONCLUSIVE, Outcome.PASS, Outcome.NOT_CHECKED]
@@ -150,13 +150,17 @@ def _says_enough(judgements: Sequence[Judgement]) -> bool:
     return len(judgements) > 1 or judgements[0].verdict is Verdict.FAIL
 
 
-def _strictly(found: Any) -> Any:
+def _strictly(found: Finding) -> Finding:
     return replace(found, kind=Kind.FAULT) if found.kind is Kind.ASSUMPTION else found
+
+
+def _located(learner: Judgement) -> str:
+    return f"{learner.learner} (line {learner.place.line})" if learner.place else learner.learner
 
 
 def _summary(subject: str, meant: str | None, judgements: Sequence[Judgement], leading: Judgement) -> str:
     if len(judgements) > 1:
-        alike = [each.learner for each in judgements if each.verdict is leading.verdict]
+        alike = [_located(each) for each in judgements if each.verdict is leading.verdict]
         state = {"pass": "all are correct", "fail": f"not correct: {', '.join(alike)}"}
         unsettled = f"could not be judged: {', '.join(alike)}"
         return f"{subject} has {len(judgements)} learners; {state.get(leading.verdict, unsettled)}"

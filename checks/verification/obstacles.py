@@ -43,12 +43,11 @@ def broke_off(recording: Recording) -> Finding | None:
 
 def problems_worth_showing(recording: Recording) -> Iterator[str]:
     """The first few statements that failed. Most later ones only lack what a cut training would have made."""
-    problems = [
-        p for p in recording["problems"] if not (p["in_training"] or p.get("tried") or p.get("while_loading"))
-    ]
+    problems = [p for p in recording["problems"] if not (p["in_training"] or p.get("while_loading"))]
     for problem in problems[:_MOST_PROBLEMS]:
-        where = f"{Place.recorded(problem['place'])}: " if problem["place"] else ""
-        yield f"{where}{problem['what']}".splitlines()[0][:200]
+        where = problem.get("tried") or (problem["place"] and Place.recorded(problem["place"]))
+        what = problem["what"].splitlines()[0].partition(" The roles are")[0][:200]
+        yield f"{where}: {what}" if where else what
 
 
 def obstacle(subject: str, recording: Recording) -> str:

@@ -91,6 +91,28 @@ for game in range(500_000):
             V[hand] = np.mean(returns[hand])
 """
 
+OFF_POLICY = """
+import gymnasium as gym, numpy as np
+from collections import defaultdict
+env, gamma = gym.make("Blackjack-v1"), 0.9
+Q, C = defaultdict(lambda: np.zeros(2)), defaultdict(float)
+while True:
+    (s, _), played, over = env.reset(), [], False
+    while not over:
+        a = np.random.randint(2)
+        s2, r, over, _, _ = env.step(a)
+        played.append((s, a, r))
+        s = s2
+    G, W = 0, 1
+    for s, a, r in reversed(played):
+        G = r + gamma * G
+        C[s, a] += W
+        Q[s][a] += W / C[s, a] * (G - Q[s][a])
+        if a != Q[s].argmax():
+            break
+        W /= 0.5
+"""
+
 POLE = """
 import gymnasium as gym
 import numpy as np

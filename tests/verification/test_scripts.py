@@ -7,7 +7,7 @@ import pytest
 
 from checks import verify
 from mdps.errors import InputError
-from tests.verification.programs import CARDS, CORRIDOR, INLINE, LAKE, POLE, faults, names
+from tests.verification.programs import CARDS, CORRIDOR, INLINE, LAKE, OFF_POLICY, POLE, faults, names
 
 slow = pytest.mark.slow
 MASK = " * (not terminated)"
@@ -131,7 +131,7 @@ def test_what_cannot_be_seen_is_not_checked(write):
 
 
 @slow
-def test_a_pandas_table_that_grows(write):
+def test_a_pandas_table(write):
     edits = (
         "Q = np.zeros((16, 4))",
         "import pandas as pd\nQ = pd.DataFrame(np.zeros((16, 4)), index=[f's{n}' for n in range(16)])",
@@ -190,10 +190,39 @@ def test_a_package_with_arguments_and_a_data_file(write, cli):
 @slow
 def test_a_file_that_only_defines_an_agent_is_driven_by_its_names(write):
     result = verify(str(Path(__file__).parents[2] / "examples/verify/agent.py:QAgent"))
-    assert (result.verdict, result.binding["learn()"]) == (
-        "pass",
-        "state, action, next_state, reward, terminated",
+    assert result.verdict == "pass"
+    assert "learn(state, action, next_state, reward, terminated)" in result.binding
+
+
+@slow
+def test_a_learner_that_we_cannot_call_is_judged_in_the_program_that_uses_it(write):
+    definitions, _, main = CORRIDOR.partition('if __name__ == "__main__":')
+    write("from walkers import *\nif True:" + main, name="run.py")
+    result = verify(write(definitions, "self.settings.discount * ", "", name="walkers.py"))
+    assert (faults(result), result.binding) == (["no-discount"], {"main program": "run.py"})
+
+
+@slow
+def test_weighted_importance_sampling_passes_only_with_its_weights(write):
+    assert verify(write(OFF_POLICY), "off-policy-mc").verdict == "pass"
+    assert verify(write(OFF_POLICY, "W /= 0.5", "W *= 0.5"), "off-policy-mc").verdict == "inconclusive"
+
+
+@slow
+def test_a_state_that_lives_on_a_canvas(write):
+    edits = (
+        "class Corridor:\n",
+        "import tkinter\nclass Corridor(tkinter.Tk):\n    canvas = tkinter.Canvas()\n",
+        'self.room = "a"\n',
+        'self.room, self.dot = "a", self.canvas.create_oval(0, 0, 9, 9)\n',
+        "        return self.room, -1",
+        "        self.canvas.coords(self.dot, place, 0, 9, 9)\n"
+        "        assert self.canvas.coords(self.dot)[0] == place\n        return self.room, -1",
+        'if __name__ == "__main__":',
+        "def train():",
     )
+    starting = "window = tkinter.Tk()\nwindow.after(9, train)\nwindow.mainloop()"
+    assert verify(write(CORRIDOR + starting, *edits)).verdict == "pass"
 
 
 @slow

@@ -55,12 +55,18 @@ def _training_episodes(stretch: Stretch, tables: set[int], default: float) -> li
     others = [
         write for number, group in stretch.writes.items() if number not in (None, *tables) for write in group
     ]
-    if times and not any(write.line in lines for write in others):
+    is_alone = bool(times) and not any(write.line in lines for write in others)
+    if is_alone:
         first = min(times)
         times |= {write.time for write in stretch.writes[None] if write.line in lines and write.time > first}
-    return [
-        e for e in stretch.episodes if any(write.time in times for step in e.steps for write in step.writes)
-    ]
+    own = [e for e in stretch.episodes if any(write.time in times for step in e.steps for write in step.writes)]
+    if not (own and is_alone):
+        return own
+    # Before the first reward a table of zeros cannot move, though its visits are already being counted.
+    start = own[0].steps[0]
+    earlier = [e for e in stretch.episodes if e.steps[0].time < start.time and e.steps[0].line is start.line]
+    is_zero = not any(value for number in tables for value in stretch.tables[number].start.values())
+    return earlier + own if is_zero and not any(step.reward for e in earlier for step in e.steps) else own
 
 
 class _Reading:

@@ -50,6 +50,7 @@ class Values:
         self.moves: dict[int, list[Move]] = {}
         """By the time of the write."""
         self._timelines: dict[Label, dict[Label, tuple[list[int], list[float]]]] = defaultdict(dict)
+        self._greatest: dict[int, float] = {}
         self._first_moved: dict[Cell, int] = {}
         for key, value in table.start.items():
             self._note(layout.split(key), -1, value)
@@ -100,9 +101,10 @@ class Values:
         return sorted(self._timelines, key=distance)[:count]
 
     def greatest(self, time: int) -> float:
-        return max(
-            self.value((row, column), time) for row, known in self._timelines.items() for column in known
-        )
+        if time not in self._greatest:
+            cells = ((row, column) for row, known in self._timelines.items() for column in known)
+            self._greatest[time] = max(self.value(cell, time) for cell in cells)
+        return self._greatest[time]
 
     def has_moved(self, cell: Cell, time: int) -> bool:
         return self._first_moved.get(cell, time) < time
