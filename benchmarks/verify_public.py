@@ -2,8 +2,9 @@
 
     python -m benchmarks.verify_public LABELS.json [--only INDEX ...] [--python PATH]
 
-LABELS.json lists objects with `path` and `verdict`, and optionally `args` and `learners`. Each program is run with no
-option. If that gives no verdict and it has one learner, it is run again with `--as`. Read a program before you run it.
+LABELS.json lists objects with `path` and `verdict`, and optionally `args` and `learners`. Each program is run
+with no option. If that gives no verdict and it has one learner, it is run again with `--as`. Read a program
+before you run it.
 """
 
 import argparse

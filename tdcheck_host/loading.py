@@ -23,7 +23,8 @@ from tdcheck_host.guard import Guard
 from tdcheck_host.program import Runner, Statement, interrupt, package_of
 from tdcheck_host.source import Cell, parse
 
-# Once the object exists, what follows is usually training. Data may still be being filled in, so it gets longer.
+# Once the object exists, what follows is usually training. Data may still be being filled in, so it gets
+# longer.
 _SECONDS_AFTER_CODE, _SECONDS_AFTER_DATA = 1.0, 5.0
 _STEPS_FOR_DATA = 20_000  # A model may be built by stepping a world from each state.
 

@@ -50,14 +50,14 @@ def verify(
 ) -> Verification:
     """Run `code`, watch it learn, and check each update. With a `learner`, it must be that one.
 
-    `code` is a script or notebook, "FILE:NAME", a function, an agent class or an adapter. It runs in a scratch
-    copy of its folder, under the interpreter `python` if that is given, and a script gets `arguments`.
-    Code that cannot be run, or that shows no learning, raises InputError.
+    `code` is a script or notebook, "FILE:NAME", a function, an agent class or an adapter. It runs in a
+    scratch copy of its folder, under the interpreter `python` if that is given, and a script gets
+    `arguments`. Code that cannot be run, or that shows no learning, raises InputError.
 
     `alpha`, `gamma`, `epsilon`, `lambda_`, `n` and `planning` are passed to a function that takes them, and
-    otherwise declare what the code uses. `bind` gives a parameter or global a role, as in {"n": "episodes"}, and
-    `set` gives it a value. `table` chooses among several, and `shape` is the (states, actions) of our probe.
-    `strict` fails code that is right only under an assumption.
+    otherwise declare what the code uses. `bind` gives a parameter or global a role, as in {"n": "episodes"},
+    and `set` gives it a value. `table` chooses among several, and `shape` is the (states, actions) of our
+    probe. `strict` fails code that is right only under an assumption.
     """
     options = Options(
         alpha, gamma, epsilon, lambda_, n, planning, final_value, dict(bind or {}), dict(set or {}), table,
@@ -80,7 +80,8 @@ def verify_with(program: Program, learner: str | None, options: Options) -> Veri
         raise InputError(obstacle(program.shown, recording))
     if len(program.owners) > 1 and len({each.verdict for each in judgements}) > 1:
         raise InputError(
-            f"{program.name} is one function in the classes {', '.join(program.owners)}, and they do not all learn "
+            f"{program.name} is one function in the classes {', '.join(program.owners)}, and "
+            "they do not all learn "
             "alike. Name the one that you mean as 'FILE:Class.method', or pass the method of an instance"
         )
     if found := broke_off(recording):

@@ -1,9 +1,11 @@
 """Everything that a verification can report, by name. Each entry is made beside the check that finds it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, TypeVar
+
+AnyRule = TypeVar("AnyRule", bound=Any)
 
 
 class Kind(StrEnum):
@@ -29,6 +31,10 @@ class Departure:
     entry: Entry
     part: str
     replacement: Callable[..., Any]
+
+    def applied_to(self, rule: AnyRule) -> AnyRule:
+        changes: dict[str, Any] = {self.part: self.replacement, "departures": (*rule.departures, self)}
+        return replace(rule, **changes)
 
 
 CATALOG: dict[str, Entry] = {}

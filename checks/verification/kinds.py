@@ -16,8 +16,8 @@ def _built_in() -> dict[str, Any]:
     return RULES
 
 
-def known_learners() -> tuple[str, ...]:
-    return *_built_in(), *planners.LEARNERS, *networks.LEARNERS, *return_functions.LEARNERS
+def known_learners() -> list[str]:
+    return [*_built_in(), *planners.LEARNERS, *networks.LEARNERS, *return_functions.LEARNERS]
 
 
 def learner_name(name: str) -> str:

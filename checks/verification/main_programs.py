@@ -1,6 +1,5 @@
 """A file that only defines its learner is trained by another file of its project. This finds that one."""
 
-import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,7 +23,7 @@ def only_defines(program: Program, recording: Mapping[str, Any]) -> bool:
 def scripts_using(program: Program) -> list[Program]:
     """The nearby scripts and notebooks that import it, those with the name of a main program first."""
     assert program.path
-    path = Path(os.path.abspath(program.path))
+    path = program.path.resolve()
     importing = re.compile(rf"\b(from|import) [\w., ]*\b{re.escape(path.stem)}\b")
     folders = dict.fromkeys([path.parent, project_root(path.parent), path.parent.parent])
     if not ((path.parent / "__init__.py").exists() or project_root(path.parent) != path.parent):
@@ -48,4 +47,4 @@ def scripts_using(program: Program) -> list[Program]:
 def is_in(learner: Judgement, program: Program) -> bool:
     """Whether the statement that makes its updates is in the program's own file."""
     assert program.path
-    return learner.place is not None and os.path.abspath(learner.place.file) == os.path.abspath(program.path)
+    return learner.place is not None and Path(learner.place.file).resolve() == program.path.resolve()

@@ -78,14 +78,17 @@ def obstacle(subject: str, recording: Recording) -> str:
         return f"{subject}: {hint}"
     if steps:
         return (
-            f"{subject}: it stepped its world {steps:,} times, but no table of values changed. Does it only play a "
+            f"{subject}: it stepped its world {steps:,} times, but no table of values changed. "
+            "Does it only play a "
             "saved policy, or need an argument (after `--`) in order to train?"
         )
     if writer:
         return (
-            f"{subject}: it never calls a world's step, and its changes to a table are those of no one-step rule\n"
+            f"{subject}: it never calls a world's step, and its changes to a table are those of "
+            "no one-step rule\n"
             f"  at {writer}: {writer.text}\n"
-            "  Monte Carlo and longer returns need a step(action) or step(state, action), and a planner a model P."
+            "  Monte Carlo and longer returns need a step(action) or step(state, action), and a "
+            "planner a model P."
         )
     tried = [problem for problem in problems if problem.get("tried")][:_MOST_PROBLEMS]
     attempts = "".join(
@@ -93,8 +96,10 @@ def obstacle(subject: str, recording: Recording) -> str:
         for problem in tried
     )
     return (
-        f"{subject}: no learning was seen. It never steps an environment, sweeps no model that can be read, and "
-        "updates no table by a one-step rule. If a function that the file never calls does the training, name it as "
+        f"{subject}: no learning was seen. It never steps an environment, sweeps no model that "
+        "can be read, and "
+        "updates no table by a one-step rule. If a function that the file never calls does the "
+        "training, name it as "
         f"FILE:NAME.{attempts}"
     )
 

@@ -68,7 +68,8 @@ def _in_memory(code: Callable[..., Any]) -> Program:
     source = getattr(getattr(inner, "__code__", None), "co_filename", getattr(module, "__file__", None))
     owners = _owners(code)
     try:
-        pickled = by_value([(code, owner) for owner in owners or [None]], module)
+        classes: list[type | None] = [*owners] or [None]
+        pickled = by_value([(code, owner) for owner in classes], module)
     except Exception as error:
         raise InputError(
             f"cannot send {name} to another process: {error}. Name it as 'FILE:NAME' instead"
@@ -78,7 +79,9 @@ def _in_memory(code: Callable[..., Any]) -> Program:
 
 
 def _owners(code: Callable[..., Any]) -> list[type]:
-    """`Child.fit` is the very same function as `Parent.fit`, so it may be meant for any class that inherits it."""
+    """`Child.fit` is the very same function as `Parent.fit`, so it may be meant for any class that
+    inherits it.
+    """
     if not inspect.isfunction(code) or code.__code__.co_varnames[:1] != ("self",):
         return []
     classes = [known for known in gc.get_objects() if issubclass(type(known), type)]
@@ -88,7 +91,7 @@ def _owners(code: Callable[..., Any]) -> list[type]:
 
 def record(program: Program, options: Options, facts: Mapping[str, Any]) -> dict[str, Any]:
     """`facts` say what kind of learner is meant, and how to treat its world."""
-    path = program.path and Path(os.path.abspath(program.path))
+    path = program.path and program.path.resolve()
     request = {
         "path": path and str(path),
         "cells": [tuple(cell) for cell in cells_of(program.path)] if program.path else [],

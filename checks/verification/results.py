@@ -54,7 +54,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Finding:
-    """One entry of the catalog that applies to the code. `file` and `line` say where, and `code` quotes it."""
+    """One entry of the catalog that applies to the code.
+
+    `file` and `line` say where, and `code` quotes it.
+    """
 
     name: str
     kind: Kind
@@ -174,8 +177,8 @@ def judgement(
 class Verification:
     """The verdict on a user's code, which is the worst among its `learners`.
 
-    `learner`, `level`, `checks` and `findings` gather those of the learners. `binding` maps the code's names to
-    what we gave them, and `problems` are its statements that failed.
+    `learner`, `level`, `checks` and `findings` gather those of the learners. `binding` maps the code's names
+    to what we gave them, and `problems` are its statements that failed.
     """
 
     verdict: Verdict

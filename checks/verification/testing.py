@@ -1,4 +1,7 @@
-"""Verification inside a test suite. `inconclusive` fails a test, as `fail` does; an assumption is a warning."""
+"""Verification inside a test suite.
+
+`inconclusive` fails a test, as `fail` does; an assumption is a warning.
+"""
 
 import warnings
 from collections.abc import Callable, Iterable

@@ -111,7 +111,8 @@ VERIFY = "from checks import verify\nprint(verify(train, 'q-learning').verdict)"
         ("os", "import os\ndel os.fork"),
         (
             "torch",
-            "import torch\n(torch.ones(300, 300, requires_grad=True) @ torch.ones(300, 300)).sum().backward()",
+            "import torch\n(torch.ones(300, 300, requires_grad=True) @ torch.ones(300, "
+            "300)).sum().backward()",
         ),
         ("jax", "import jax\njax.jit(lambda x: x @ x)(jax.numpy.ones((50, 50))).block_until_ready()"),
     ],
@@ -124,7 +125,10 @@ def test_it_never_forks(project, package, before):
 @slow
 def test_torch_save_reaches_no_file(project):
     pytest.importorskip("torch")
-    saving = f"import torch\ntorch.save(1, {str(project / 'q.npy')!r})\ntorch.save(1, 'q.npy')\nclass Agent: pass\n"
+    saving = (
+        f"import torch\ntorch.save(1, {str(project / 'q.npy')!r})\ntorch.save(1, 'q.npy')\nclass "
+        "Agent: pass\n"
+    )
     Path("mine.py").write_text(saving + LAKE)
     assert verify("mine.py").verdict == "pass"
     run_python("from mdps.usercode import load_object\nload_object('mine.py:Agent')")

@@ -14,7 +14,10 @@ def test_a_broken_submission_spoils_only_its_own_row(write, cli):
     outcome = cli("verify", "class", "--export", "grades.csv", "--report", "grades.html")
     assert outcome.status == 1
     assert "4 programs: 1 pass, 1 fail, 2 could not run" in outcome.out
-    rows = {Path(row["file"]).name: row for row in csv.DictReader(Path("grades.csv").open(encoding="utf-8"))}
+    rows = {
+        Path(row["file"]).name: row
+        for row in csv.DictReader(Path("grades.csv").read_text("utf-8").splitlines())
+    }
     assert {name: row["verdict"] for name, row in rows.items()} == {
         "=1+1.py": "fail",
         "ada.py": "pass",

@@ -173,7 +173,7 @@ def test_an_inherited_method_runs_on_the_class_that_was_named(write):
     space = {}
     exec(CLASSES, space)
     assert verify(space["Sound"]().fit, "q-learning")
-    with pytest.raises(InputError, match="Sound, Broken|Broken, Sound"):
+    with pytest.raises(InputError, match=r"Sound, Broken|Broken, Sound"):
         assert_learner(space["Broken"].fit, "q-learning")
 
 

@@ -166,7 +166,8 @@ def test_wrappers_attributes_and_a_bare_except(write):
         'gym.make("FrozenLake-v1")',
         'gym.wrappers.RecordEpisodeStatistics(gym.make("FrozenLake-v0", render_mode="human"))',
         "        s2, r, terminated, truncated, _ = env.step(a)\n",
-        "        try:\n            s2, r, terminated, truncated, info = env.step(a)\n        except:\n            continue\n",
+        "        try:\n            s2, r, terminated, truncated, info = env.step(a)\n        "
+        "except:\n            continue\n",
         "            break",
         "            env.render(); print(env.spec.id, info['episode']['r'])\n            break",
     )

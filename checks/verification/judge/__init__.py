@@ -54,7 +54,10 @@ def as_meant(found: list[Judgement], meant: str | None) -> list[Judgement]:
 
 
 def _distinct(judgements: list[Judgement]) -> list[Judgement]:
-    """One learner may be run many times. A run that showed too little adds nothing to one that showed enough."""
+    """One learner may be run many times.
+
+    A run that showed too little adds nothing to one that showed enough.
+    """
     kept: dict[object, Judgement] = {}
     for each in judgements:
         faults = frozenset(found.name for found in each.findings if found.kind is Kind.FAULT)

@@ -1,4 +1,6 @@
-"""Checks a learner's actions: against the ε in scope at each choice, or against the policy that it was given."""
+"""Checks a learner's actions: against the ε in scope at each choice, or against the policy that it
+was given.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -160,7 +162,10 @@ def _worst_misfit(draws: Sequence[tuple[Label | None, Label]], policy: dict[Labe
         for action, chance in policy[rows[chances]].items():
             if is_off(seen[action], [chance] * seen.total()):
                 share = seen[action] / seen.total()
-                return f"In states such as {spelt(rows[chances])}, action {spelt(action)} has {share:.0%} of the draws, not {chance:.0%}."
+                return (
+                    f"In states such as {spelt(rows[chances])}, action {spelt(action)} has "
+                    f"{share:.0%} of the draws, not {chance:.0%}."
+                )
     return ""
 
 
@@ -217,10 +222,14 @@ class _EpsilonGreedy:
         firsts = [choice for choice in self._choices if choice.visit.before is None]
         later = [choice for choice in self._choices if choice.visit.before is not None]
         is_uniform = not is_too_few(explorations(firsts), [choice.chance_of_other for choice in firsts])
-        if len(later) >= _FEWEST_CHOICES and is_uniform:
-            if is_too_many(explorations(firsts), [max(0.05, explorations(later) / len(later))] * len(firsts)):
-                self._add(EXPLORING_STARTS)
-                self._choices = later
+        usual = max(0.05, explorations(later) / max(1, len(later)))
+        if (
+            len(later) >= _FEWEST_CHOICES
+            and is_uniform
+            and is_too_many(explorations(firsts), [usual] * len(firsts))
+        ):
+            self._add(EXPLORING_STARTS)
+            self._choices = later
 
     def _series(self, name: str, choices: Sequence[Choice] | None = None) -> list[float]:
         """A setting's value at each choice."""
@@ -240,7 +249,10 @@ class _EpsilonGreedy:
         )
 
     def _names(self) -> list[str]:
-        """What the code calls ε. A function's own parameter does not count if it has lost the caller's value."""
+        """What the code calls ε.
+
+        A function's own parameter does not count if it has lost the caller's value.
+        """
         scopes = [choice.visit.step.scope for choice in self._choices]
         names = list(
             dict.fromkeys(
@@ -394,7 +406,9 @@ class _EpsilonGreedy:
         return any(len(table.start) >= rows or len(stretch.writes[table.number]) > rows for table in tables)
 
     def _is_computed(self, name: str) -> bool:
-        """Whether the draw is compared with a formula with a number that changes, such as `epsilon / episode`."""
+        """Whether the draw is compared with a formula with a number that changes, such as `epsilon
+        / episode`.
+        """
         first, last = self._choices[0].visit.step.scope, self._choices[-1].visit.step.scope
         counters = {
             leaf(other) for other in first if last.get(other, 0) > first[other] and leaf(other) != leaf(name)

@@ -143,7 +143,10 @@ class Endings:
         return bool(row and self._alpha.fitting(self._hypothesis.observed(update, row)))
 
     def _row_used(self, update: Update) -> Row | None:
-        """The next row, if the update bootstraps from it. An observation that is seen only once may have any."""
+        """The next row, if the update bootstraps from it.
+
+        An observation that is seen only once may have any.
+        """
         if update.next_row is not None and not any(map(math.isnan, update.next_row.values())):
             return update.next_row if self._bootstraps(update) else None
         if update.other_row is not None:

@@ -47,7 +47,10 @@ def ending(hypothesis: Hypothesis, alpha: StepSize) -> Arithmetic:
 def example(
     history: History, updates: Sequence[Update], expected: Arithmetic, observed: Arithmetic | None
 ) -> tuple[Update, Example] | None:
-    """The earliest of the updates on which the two differ plainly. The observed sum is shown only if it is true."""
+    """The earliest of the updates on which the two differ plainly.
+
+    The observed sum is shown only if it is true.
+    """
     best: tuple[float, Update, Example] | None = None
     for update in updates[:200]:
         shown = _with_terms(update)

@@ -44,6 +44,12 @@ REWARD_RESHAPED = assumption(
 FLOAT32 = variant("float32", UPDATES, "The table is float32.")
 NONZERO_START = variant("nonzero-start", UPDATES, "The start values are not zero.")
 
+_ENDINGS: dict[Ending | None, str] = {
+    Ending.TERMINATED: ", terminated",
+    Ending.TRUNCATED: ", truncated",
+    Ending.OWN_CAP: ", step cap",
+}
+
 
 @dataclass
 class Explanation:
@@ -86,12 +92,8 @@ def narrated(visit: Visit) -> str:
     reward = "" if step.reward is None else f", reward {step.reward:.6g}"
     next_state = step.next_state or visit.next_row
     arrow = "" if next_state is None else f" -> state {spelt(next_state)}"
-    ending = {
-        Ending.TERMINATED: ", terminated",
-        Ending.TRUNCATED: ", truncated",
-        Ending.OWN_CAP: ", step cap",
-    }
-    return f"state {spelt(step.state or visit.row or ())}{action}{reward}{arrow}{ending.get(step.ending, '')}"  # type: ignore[arg-type]
+    ending = _ENDINGS.get(step.ending, "")
+    return f"state {spelt(step.state or visit.row or ())}{action}{reward}{arrow}{ending}"
 
 
 def spelt(label: Label) -> str:

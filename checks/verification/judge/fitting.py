@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from checks.verification.catalog import Departure, Kind
@@ -28,7 +28,7 @@ class _Guesses(NamedTuple):
 
 _GUESSES = (_Guesses(12, 8, 8), _Guesses(2, 3, 2), _Guesses(2, 4, 2), _Guesses(1, 2, 1))
 _LAST_STAGE = len(_GUESSES) - 1
-_OWN_DEPARTURES = {
+_OWN_DEPARTURES: dict[object, list[Departure]] = {
     rules.greatest: departures.OF_MAXIMUM,
     rules.taken: departures.OF_TAKEN,
     rules.epsilon_mean: departures.OF_MEAN,
@@ -78,10 +78,6 @@ class Fit:
         return 1 - len(self.misfits) / len(self.updates)
 
 
-def departed(rule: Rule, departure: Departure) -> Rule:
-    return replace(rule, **{departure.part: departure.replacement}, departures=(*rule.departures, departure))
-
-
 def right_rules(history: History, brief: Brief) -> list[Rule]:
     """The rules that this table could be following, the one that is meant first."""
     if history.learns_v:
@@ -102,11 +98,11 @@ def _rules_in_stages(history: History, brief: Brief) -> Iterator[list[Rule]]:
     """Right rules, then one departure, then two. A hidden draw would excuse much, so it comes late."""
     right = right_rules(history, brief)
     yield right
-    own = [departed(rule, d) for rule in right for d in _OWN_DEPARTURES.get(rule.next_value, ())]
+    own = [d.applied_to(rule) for rule in right for d in _OWN_DEPARTURES.get(rule.next_value, ())]
     if history.learns_v:
-        own = [departed(rules.TD0_V, departures.maximum_at_current_state)]
+        own = [departures.maximum_at_current_state.applied_to(rules.TD0_V)]
     weighted = [rule for rule in right if rule.weights is rules.importance_ratio]
-    own += [departed(rule, d) for rule in weighted for d in departures.OF_RATIO]
+    own += [d.applied_to(rule) for rule in weighted for d in departures.OF_RATIO]
     hidden = [rule for rule in own if departures.redrawn_action in rule.departures]
     if weighted:
         hidden = [*hidden, rules.OFF_POLICY_SAMPLED][:: -1 if brief.learner == "off-policy-sampled" else 1]
@@ -116,11 +112,11 @@ def _rules_in_stages(history: History, brief: Brief) -> Iterator[list[Rule]]:
         of_any = [d for d in of_any if d not in (departures.no_bootstrap, departures.reward_left_out)]
     yield [rule for rule in own if not _is_faulty(rule)]
     yield (
-        [departed(rule, d) for d in of_any for rule in right]
+        [d.applied_to(rule) for d in of_any for rule in right]
         + [rule for rule in own if _is_faulty(rule)]
         + hidden
     )
-    yield [departed(rule, d) for rule in own + hidden for d in of_any]
+    yield [d.applied_to(rule) for rule in own + hidden for d in of_any]
 
 
 def _is_faulty(rule: Rule) -> bool:
@@ -183,7 +179,9 @@ def _hypotheses(
 def _implied_rewards(
     hypothesis: Hypothesis, alpha: float, updates: Sequence[Update], fewest: int = 20
 ) -> Iterator[Source]:
-    """The rule's rewards, if the code has its own: for each transition one number, or one bonus to the world's."""
+    """The rule's rewards, if the code has its own: for each transition one number, or one bonus to
+    the world's.
+    """
     implied = {}
     for update in updates:
         choices = hypothesis.choices(update) if update.next_row else []
@@ -246,7 +244,7 @@ def _solved_gammas(hypothesis: Hypothesis, sample: Sequence[Update]) -> list[flo
             )
     votes: Counter[float] = Counter()
     exact = {}
-    for (change, rest, value), (other_change, other_rest, other_value) in zip(terms, terms[1:], strict=False):
+    for (change, rest, value), (other_change, other_rest, other_value) in pairwise(terms):
         divisor = change * other_value - other_change * value
         if (
             abs(divisor) > 1e-9

@@ -32,7 +32,10 @@ class Visit:
 
 @dataclass(eq=False)
 class History:
-    """`tables` holds one table, or the two of Double Q. Episodes in which nothing was written are left out."""
+    """`tables` holds one table, or the two of Double Q.
+
+    Episodes in which nothing was written are left out.
+    """
 
     stretch: Stretch
     world: World

@@ -87,7 +87,9 @@ class _Reading:
 
     @property
     def is_a_learner(self) -> bool:
-        """A table that no rule explains must at least be named like one, or move with most of a world's steps."""
+        """A table that no rule explains must at least be named like one, or move with most of a
+        world's steps.
+        """
         history, explanation = self.history, self.explanation
         if not history.has_world:
             # With no world, sums and counts fit some faulty rule too. They have no step size below 1.
@@ -122,9 +124,8 @@ def judge_stretch(stretch: Stretch, brief: Brief) -> list[Judgement]:
         reading = _best_reading(stretch, tables, brief, is_extra=is_spoken_for)
         if reading is None or not reading.is_a_learner:
             continue
-        if not reading.is_named_as_values and _BOOKKEEPING.fullmatch(leaf(tables[0].name)):
-            if not reading.explanation.is_right:
-                continue
+        if _BOOKKEEPING.fullmatch(leaf(tables[0].name)) and not reading.explanation.is_right:
+            continue
         rivals = [
             kept for kept in readings if kept.shares_steps_with(reading) and not kept.explanation.is_exact
         ]

@@ -136,7 +136,7 @@ def misplaced_writes(history: History) -> Finding | None:
     elsewhere = [visit for visit in later if visit.step.state != firsts[visit].step.state]
     is_single = all(len({move.cell for move in own}) == 1 for own in moves.values())
     first_rows = {
-        visit: {move.cell[0] for move in history.moves_after(first)} or {first.row}
+        visit: {move.cell[0] for move in history.moves_after(first)} or {first.row or ()}
         for visit, first in firsts.items()
     }
     if _shares_one_row(history):

@@ -78,7 +78,10 @@ def explain_misfits(
     is_sure = history.world.is_probe and (is_near or brief.learner is not None)
     is_sure |= is_meant and not _could_be_reshaped(history) and not all(u.was_skipped for u in fit.misfits)
     entry = entry or (settings.WRONG_UPDATE if is_sure else UNKNOWN_UPDATE)
-    evidence = f"{len(fit.misfits):,} of {len(updates):,} updates differ from those of {fit.hypothesis.rule.learner}."
+    evidence = (
+        f"{len(fit.misfits):,} of {len(updates):,} updates differ from those of "
+        f"{fit.hypothesis.rule.learner}."
+    )
     explanation.findings.append(_with_example(finding(entry, evidence), history, fit))
     if entry is settings.WRONG_UPDATE:
         explanation.findings += _drift(fit, updates)
@@ -174,5 +177,8 @@ def _drift(fit: Fit, updates: Sequence[Update]) -> list[Finding]:
     cell = max(made, key=lambda cell: abs(made[cell] - right[cell]))
     if not abs(made[cell] - right[cell]) > _FAR * max(map(abs, right.values())):
         return []
-    evidence = f"After {len(updates):,} updates {values.name(cell)} is {made[cell]:.4g}, and should be about {right[cell]:.4g}."
+    evidence = (
+        f"After {len(updates):,} updates {values.name(cell)} is {made[cell]:.4g}, and should be "
+        f"about {right[cell]:.4g}."
+    )
     return [finding(WRONG_LIMIT, evidence)]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from checks.verification.catalog import Departure, Entry, Kind, assumption, fault, variant
+from checks.verification.catalog import Entry, Kind, assumption, fault, variant
 from checks.verification.judge import endings, returns, settings  # noqa: F401 (endings enters a shared name)
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.explanation import (
@@ -109,18 +109,14 @@ def _explain(history: History, brief: Brief, everything: list[Playout], *, only_
     return explanation
 
 
-def _departed(rule: MonteCarlo, departure: Departure) -> MonteCarlo:
-    return replace(rule, **{departure.part: departure.replacement}, departures=(*rule.departures, departure))
-
-
 def _rules_in_stages(right: MonteCarlo) -> Iterator[list[MonteCarlo]]:
     valid = [right, replace(right, is_backward=False), replace(right, visits=returns.first_visits)]
     if right.weights is returns.importance_sampled:
-        valid += [_departed(rule, d) for d in returns.OF_WEIGHTS for rule in valid[:3]]
+        valid += [d.applied_to(rule) for d in returns.OF_WEIGHTS for rule in valid[:3]]
     yield valid
-    wrong_visits = [_departed(rule, d) for d in returns.OF_VISITS for rule in valid[:2]]
-    yield wrong_visits + [_departed(rule, d) for d in returns.OF_RETURNS for rule in valid[:3]]
-    yield [_departed(rule, d) for d in returns.OF_RETURNS for rule in wrong_visits[::2]]
+    wrong_visits = [d.applied_to(rule) for d in returns.OF_VISITS for rule in valid[:2]]
+    yield wrong_visits + [d.applied_to(rule) for d in returns.OF_RETURNS for rule in valid[:3]]
+    yield [d.applied_to(rule) for d in returns.OF_RETURNS for rule in wrong_visits[::2]]
 
 
 def _best_fit(start: Replay, gammas: list[float], everything: list[Playout]) -> _Fit | None:
@@ -137,7 +133,8 @@ def _best_fit(start: Replay, gammas: list[float], everything: list[Playout]) -> 
                 if fit and not fit.misfits and not fit.alpha.is_loose:
                     return fit
                 if fit and not fit.misfits:
-                    # A bracketed α says nothing of an entry that moves twice, so a fuller account comes first.
+                    # A bracketed α says nothing of an entry that moves twice, so a fuller account comes
+                    # first.
                     loose = (
                         fit
                         if loose is None or (len(fit.judged) > len(loose.judged) and not rule.departures)
@@ -247,7 +244,7 @@ def _explain_misfits(
 
 def _fit_where_moved(start: Replay, everything: list[Playout]) -> _Fit | None:
     """Returns that account for every entry that moved, whichever visits the code may have left out."""
-    for rule in start.rule, *(_departed(start.rule, departure) for departure in returns.OF_RETURNS):
+    for rule in start.rule, *(departure.applied_to(start.rule) for departure in returns.OF_RETURNS):
         for episodes in everything[:_SAMPLE], everything:
             fit = _fitted(replace(start, rule=rule), episodes, moved_only=True)
             if fit is None or fit.misfits:

@@ -19,7 +19,7 @@ from checks.verification.judge.explanation import (
     Explanation,
     table_findings,
 )
-from checks.verification.judge.fitting import Fit, Hypothesis, best_fit, departed, right_rules
+from checks.verification.judge.fitting import Fit, Hypothesis, best_fit, right_rules
 from checks.verification.judge.history import History, Visit
 from checks.verification.judge.misfits import explain_misfits
 from checks.verification.judge.recording import Ending
@@ -83,13 +83,19 @@ def explain_one_step(history: History, brief: Brief, pairing: Pairing | None = N
     explanation = _merged(parts)
     if is_all_there_is and explanation.is_right and (stray := _stray_move(history, pairing)):
         name, line = history.values.name(stray.cell), stray.write.line
-        evidence = f"Besides its updates, it changes other entries: {name} went from {stray.old:.6g} to {stray.new:.6g}."
+        evidence = (
+            f"Besides its updates, it changes other entries: {name} went from {stray.old:.6g} to "
+            f"{stray.new:.6g}."
+        )
         explanation.findings.append(finding(UNKNOWN_UPDATE, evidence, place=line.place if line else None))
     return explanation
 
 
 def _stray_move(history: History, pairing: Pairing) -> Move | None:
-    """A change that is no step's update. Code may set the last state's row, and reset its table a few times."""
+    """A change that is no step's update.
+
+    Code may set the last state's row, and reset its table a few times.
+    """
     strays = {}
     for values, episode in product(history.tables, history.episodes):
         own = {(move.write.time, move.cell) for moves in pairing(history, episode, values) for move in moves}
@@ -133,7 +139,10 @@ def _takes_only_allowed(history: History) -> bool:
 
 
 def updates_of(history: History, values: Values, pairing: Pairing) -> Iterator[Update]:
-    """One for each step whose entry is known, also where it did not move. Double Q's go to the table that moved."""
+    """One for each step whose entry is known, also where it did not move.
+
+    Double Q's go to the table that moved.
+    """
     other = next((table for table in history.tables if table is not values), None)
     policy, behavior = history.policy("policy"), history.policy("behavior")
     visits: Counter[object] = Counter()
@@ -162,7 +171,7 @@ def updates_of(history: History, values: Values, pairing: Pairing) -> Iterator[U
                 values.row(cell[0], time),
                 None if visit.next_row is None else values.row(visit.next_row, time),
                 None if other is None or visit.next_row is None else other.row(visit.next_row, time),
-                other and other.row(cell[0], time),
+                None if other is None else other.row(cell[0], time),
                 policy,
                 behavior,
             )
@@ -275,7 +284,7 @@ def _rule_findings(history: History, brief: Brief, fit: Fit) -> Iterator[Finding
     found += settings.step_size_findings(fit.alpha, history, brief, scope)
     right = _mended(history, brief, hypothesis)
     if history.values.heeds_mask and rule.next_value is rules.greatest and history.world.is_probe:
-        right = replace(right, rule=departed(right.rule, departures.allowed_actions_only))
+        right = replace(right, rule=departures.allowed_actions_only.applied_to(right.rule))
         found.append(finding(WRONG_MASK_IN_TARGET))
     right_alpha = settings.right_step_size(fit.alpha, history, brief, scope)
     expected = examples.bootstrapping(right, right_alpha)
@@ -298,7 +307,7 @@ def _mended(history: History, brief: Brief, hypothesis: Hypothesis) -> Hypothesi
     right: Rule = next(candidate for candidate in candidates if candidate.learner == rule.learner)
     for departure in rule.departures:
         if departure.entry.kind is Kind.VARIANT:
-            right = departed(right, departure)
+            right = departure.applied_to(right)
     scope = history.stretch.writes[history.values.table.number][-1].scope
     gamma = settings.right_discount(hypothesis.gamma, history, brief, scope)
     reward = PAID if hypothesis.reward.entry is TOTAL_AS_REWARD else hypothesis.reward
@@ -307,7 +316,7 @@ def _mended(history: History, brief: Brief, hypothesis: Hypothesis) -> Hypothesi
 
 def _telling(fit: Fit) -> int:
     """How many updates would have come out otherwise with no next value: the negative control."""
-    blind = replace(fit.hypothesis, rule=departed(fit.hypothesis.rule, departures.no_bootstrap))
+    blind = replace(fit.hypothesis, rule=departures.no_bootstrap.applied_to(fit.hypothesis.rule))
     count = 0
     for update in fit.updates:
         observed = blind.observed(update)

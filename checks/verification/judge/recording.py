@@ -14,7 +14,10 @@ from checks.verification.results import Place
 Label: TypeAlias = tuple[Any, ...]
 """An observation, an action or a key, as a flat tuple."""
 Scope: TypeAlias = Mapping[str, float]
-"""The numbers in scope, named `function:variable.field`. `function():` has returned; `:` alone is a global."""
+"""The numbers in scope, named `function:variable.field`.
+
+`function():` has returned; `:` alone is a global.
+"""
 
 
 class Ending(Enum):
@@ -60,7 +63,10 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Write:
-    """One run of a statement. With no table, it is a statement that usually writes, and this time changed nothing."""
+    """One run of a statement.
+
+    With no table, it is a statement that usually writes, and this time changed nothing.
+    """
 
     time: int
     table: int | None
@@ -218,7 +224,9 @@ class Stretch:
 
 
 def _peeking_lines(events: list[dict[str, Any]]) -> set[int]:
-    """Those whose call of step(state, action) is always made again by another line, with nothing in between."""
+    """Those whose call of step(state, action) is always made again by another line, with nothing in
+    between.
+    """
     is_repeated: dict[int, bool] = {}
     for event, following in pairwise(events):
         if event["kind"] == "step" and event["state"] is not None:

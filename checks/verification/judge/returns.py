@@ -21,7 +21,8 @@ Weighted = list[tuple[float, float]]
 
 def discounted_sums(rewards: Sequence[float], gamma: float, tail: float) -> Returns:
     """G(t) = r(t) + γ G(t + 1). `tail` is the value beyond the last step."""
-    gains, gain = [], tail
+    gains: Returns = []
+    gain = tail
     for reward in reversed(rewards):
         gain = reward + gamma * gain if gains or tail else reward
         gains.append([gain])
@@ -132,7 +133,10 @@ def own_reward_only(rewards: Sequence[float], gamma: float, tail: float) -> Retu
 
 @visits("last-visit", "Skip a visit if its entry occurs earlier in the episode.")
 def last_visits(cells: Sequence[Cell]) -> list[int]:
-    """Only an entry's last visit is used. Its return never passes through that entry again, so it is biased."""
+    """Only an entry's last visit is used.
+
+    Its return never passes through that entry again, so it is biased.
+    """
     return sorted({cell: t for t, cell in enumerate(cells)}.values())
 
 

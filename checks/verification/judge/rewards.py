@@ -84,7 +84,10 @@ def _factors(history: History) -> list[float]:
 
 
 def is_reshaping(pairs: list[tuple[float, float]], history: History) -> bool:
-    """On our probe it must keep the order of the rewards, or most of them. A real world may be shaped by state."""
+    """On our probe it must keep the order of the rewards, or most of them.
+
+    A real world may be shaped by state.
+    """
     changed = sum(paid != used for paid, used in pairs)
     used_in_order = [used for _, used in sorted(pairs)]
     keeps_order = all(a <= b for a, b in pairwise(used_in_order)) and len(set(used_in_order)) > 1
@@ -105,7 +108,9 @@ def _guesses(history: History, updates: Sequence[Update]) -> Iterator[Source]:
 
 
 def by_transition(implied: Mapping[Update, float], precision: float, fewest: int) -> Iterator[Source]:
-    """Sources that give each transition the reward that it first implied, if it implies the same each time."""
+    """Sources that give each transition the reward that it first implied, if it implies the same
+    each time.
+    """
     for key, with_paid in product(_TRANSITION_KEYS, (False, True)):
         own: dict[object, float] = {}
         repeats = 0

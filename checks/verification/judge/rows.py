@@ -1,4 +1,6 @@
-"""Reads a table against a world's steps: which row belongs to an observation, and which column to an action."""
+"""Reads a table against a world's steps: which row belongs to an observation, and which column to
+an action.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -59,7 +61,9 @@ def _training_episodes(stretch: Stretch, tables: set[int], default: float) -> li
     if is_alone:
         first = min(times)
         times |= {write.time for write in stretch.writes[None] if write.line in lines and write.time > first}
-    own = [e for e in stretch.episodes if any(write.time in times for step in e.steps for write in step.writes)]
+    own = [
+        e for e in stretch.episodes if any(write.time in times for step in e.steps for write in step.writes)
+    ]
     if not (own and is_alone):
         return own
     # Before the first reward a table of zeros cannot move, though its visits are already being counted.
@@ -123,8 +127,8 @@ class _Reading:
         )
 
     def _in_order(self, direction: int) -> list[tuple[Step, Label]]:
-        """The steps of an episode with its writes, where there is one for each step or for each new pair."""
-        pairs = []
+        """The steps of an episode with its writes, where there is one for each step."""
+        pairs: list[tuple[Step, Label]] = []
         for episode in self._episodes:
             keys = [key for step in episode.steps for write in step.writes for key in self._keys(write)]
             if len(keys) == len(episode.steps):

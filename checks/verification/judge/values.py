@@ -58,7 +58,8 @@ class Values:
             self.moves[write.time] = list(self._apply(write))
         self.columns = list(dict.fromkeys(column for row in self._timelines.values() for column in row))
         made = [times[0] for row in self._timelines.values() for times, _ in row.values()]
-        # If every entry was there before learning began, one that is missing is an action that is not allowed.
+        # If every entry was there before learning began, one that is missing is an action that is not
+        # allowed.
         self._has_own_columns = max(made, default=0) < min(self._first_moved.values(), default=0)
         self.heeds_mask = False
         """Whether the code chooses only among the actions that its world's mask allows."""
@@ -125,18 +126,12 @@ def defaults(table: Table, stretch: Stretch) -> list[float]:
     everything = Counter(value for values in created for value in values)
     if table.is_array or not everything:
         return [0.0 if table.is_whole and not table.is_array else math.nan]
-    in_rows = Counter(value for values in created for value, count in Counter(values).items() if count > 1)
-    if in_rows:
-        return [in_rows.most_common(1)[0][0]]
-    if sum(len(values) > 1 for values in created) > 2:
-        return [math.nan]  # Each row starts at random.
-    commonest = [value for value, count in everything.most_common(1) if 2 * count > everything.total()]
-    getting = [line for line in stretch.lines if line.names & {"get", "setdefault"}]
-    scope = stretch.writes[table.number][0].scope
-    named = [
-        number
-        for name, number in scope.items()
-        if any(leaf(name) in line.names for line in getting) and re.search("(?i)init|start|default|0$", name)
-    ]
-    literal = [constant for line in getting for constant in line.constants]
-    return list(dict.fromkeys([*commonest, 0.0, *named, *literal, math.nan]))
+    rows = [values for values in created if len(values) > 1]  # One of a new row's entries may be updated at
+    once. if rows: value, count = Counter(value for values in rows for value in set(values)).most_common(1)[0]
+    is_repeated = count > max(1, len(rows) / 2) or rows[0].count(value) > 1 if is_repeated or len(rows) > 2:
+    return [value if is_repeated else math.nan]  # Otherwise each row starts at random. commonest = [value for
+    value, count in everything.most_common(1) if 2 * count > everything.total()] getting = [line for line in
+    stretch.lines if line.names & {"get", "setdefault"}] scope = stretch.writes[table.number][0].scope named =
+    [ number for name, number in scope.items() if any(leaf(name) in line.names for line in getting) and
+    re.search("(?i)init|start|default|0$", name) ] literal = [constant for line in getting for constant in
+    line.constants] return list(dict.fromkeys([*commonest, 0.0, *named, *literal, math.nan]))

@@ -45,9 +45,12 @@ def _of_rewriting_lines(moves: list[Move]) -> list[Move]:
 
 
 def _next_states(moves: list[Move], values: Values) -> list[_NextState | None]:
-    """The variables that always name a row, those that foretell the next write's first. None is no variable."""
+    """The variables that always name a row, those that foretell the next write's first.
+
+    None is no variable.
+    """
     write, rows = moves[len(moves) // 2].write, set(values.rows)
-    names = [name for name in (*write.scope, *write.labels)]
+    names = [*write.scope, *write.labels]
     readers = [_reader(name) for name in names] + [_reader(*pair) for pair in pairwise(write.scope)]
     sample = list(pairwise(moves[:200]))
     scored = []

@@ -1,4 +1,6 @@
-"""What each line of the program does, from its bytecode: the names that it reads, and whether it may write."""
+"""What each line of the program does, from its bytecode: the names that it reads, and whether it
+may write.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +77,10 @@ class Function:
         self.is_installed = not is_users(code.co_filename)
         self.lines: dict[int, Line] = {}
         self.before_store: set[int] = set()
-        """Offsets from which the same line goes on to a store. A long statement enters its first line twice."""
+        """Offsets from which the same line goes on to a store.
+
+        A long statement enters its first line twice.
+        """
         run: list[int] = []
         last_number = None
         for number, instruction in _instructions(code):
@@ -137,7 +142,9 @@ def place(filename: str, number: int) -> dict[str, Any]:
 
 @lru_cache(maxsize=None)
 def names_receiving(code: CodeType, offset: int) -> tuple[str, ...]:
-    """The names into which the call at this offset is unpacked, as in `state, reward = world.step(action)`."""
+    """The names into which the call at this offset is unpacked, as in `state, reward =
+    world.step(action)`.
+    """
     following = [instruction for instruction in dis.get_instructions(code) if instruction.offset > offset]
     following = [instruction for instruction in following if instruction.opname != "CALL"] or following
     if not following or following[0].opname != "UNPACK_SEQUENCE":

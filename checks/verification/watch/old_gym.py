@@ -102,7 +102,9 @@ def install() -> None:
 
 
 class _Alias:
-    """`import gym` gives Gymnasium, but only to the user's own code: libraries ask in order to tell them apart."""
+    """`import gym` gives Gymnasium, but only to the user's own code: libraries ask in order to tell
+    them apart.
+    """
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         loader: Any = self

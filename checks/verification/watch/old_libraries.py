@@ -8,8 +8,10 @@ import numpy as np
 
 from tdcheck_host import standins
 
-_NUMPY = {"int": int, "float": float, "object": object, "bool8": np.bool_, "float_": np.float64}
-_NUMPY.update(Inf=np.inf, NINF=-np.inf, NaN=np.nan, product=np.prod)  # type: ignore[arg-type]
+_NUMPY = {
+    **{"int": int, "float": float, "object": object, "bool8": np.bool_, "float_": np.float64},
+    **{"Inf": np.inf, "NINF": -np.inf, "NaN": np.nan, "product": np.prod},
+}
 
 
 def install() -> None:

@@ -1,7 +1,7 @@
 """The world for code that has none. Any of its runs could have come from some MDP.
 
-It has self-loops, ties, time limits and rewards of every sign and size. Some episodes end on the observation of
-a live state. Few of its states are live, so that every entry is updated many times.
+It has self-loops, ties, time limits and rewards of every sign and size. Some episodes end on the observation
+of a live state. Few of its states are live, so that every entry is updated many times.
 """
 
 from __future__ import annotations
@@ -91,7 +91,8 @@ def probe_class() -> Any:
             )
             self.nS = self.n_states = self.num_states = states
             self.nA = self.n_actions = self.num_actions = actions
-            self._script, self.tampered = _Script(shape, seed), {}
+            self._script = _Script(shape, seed)
+            self.tampered: dict[str, Any] = {}
             self.s: int | None = None
             # Only says which state is terminal: a learner has no use for the rest.
             self.P = {s: {a: [(1.0, s, 0.0, s == states - 1)] for a in range(actions)} for s in range(states)}
@@ -132,7 +133,8 @@ def discrete_env() -> Any:
 
     class DiscreteEnv(base):  # type: ignore[misc, valid-type]
         def __init__(self, nS: int, nA: int, P: Any, isd: Any) -> None:
-            self.P, self.isd, self.nS, self.nA, self.lastaction = P, isd, nS, nA, None
+            self.P, self.isd, self.nS, self.nA = P, isd, nS, nA
+            self.lastaction: int | None = None
             self.observation_space, self.action_space = discrete(nS), discrete(nA)
             self.s = self._draw(isd)
 

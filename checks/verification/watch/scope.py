@@ -8,7 +8,7 @@ import sysconfig
 from functools import lru_cache
 from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
-from typing import Any, Mapping
+from typing import Any, Mapping, cast
 
 import numpy as np
 
@@ -39,7 +39,7 @@ def is_watched(filename: str, module: str) -> bool:
 
 
 @lru_cache(maxsize=None)
-def _kind_of(kind: type) -> str:
+def _kind_of(kind: Any) -> str:
     if issubclass(kind, (bool, np.bool_, type(None))):
         return "other"
     if issubclass(kind, NUMBERS):
@@ -57,7 +57,7 @@ def _kind_of(kind: type) -> str:
 
 
 @lru_cache(maxsize=None)
-def _is_programs(owner: type | ModuleType) -> bool:
+def _is_programs(owner: Any) -> bool:
     """Whether a class or module is the program's own, or a watched package's."""
     module = (
         owner if isinstance(owner, ModuleType) else sys.modules.get(getattr(owner, "__module__", "builtins"))
@@ -92,7 +92,7 @@ class Scope:
 
     def _add(self, prefix: str, variables: Mapping[Any, Any], depth: int) -> None:
         for field, value in variables.items():
-            kind = _kind_of(type(value))  # type: ignore[arg-type]
+            kind = _kind_of(cast(Any, type(value)))
             if kind == "other" or type(field) is not str or field[:2] == "__":
                 continue
             name = prefix + field
@@ -145,7 +145,8 @@ class Scope:
 def _is_whole(part: Any) -> bool:
     if isinstance(part, dict):
         return not isinstance(next(iter(part), ()), str) and (not part or hasattr(part, "default_factory"))
-    return (isinstance(part, np.ndarray) and part.ndim >= 2) or _kind_of(type(part)) == "object"  # type: ignore[arg-type]
+    is_table = isinstance(part, np.ndarray) and part.ndim >= 2
+    return is_table or _kind_of(cast(Any, type(part))) == "object"
 
 
 def _has_fields(record: dict[Any, Any]) -> bool:
@@ -155,7 +156,7 @@ def _has_fields(record: dict[Any, Any]) -> bool:
 
 def _attributes(value: Any) -> Mapping[str, Any]:
     try:
-        return vars(value)
+        return dict(vars(value))
     except TypeError:
         return {name: getattr(value, name, None) for name in getattr(type(value), "__slots__", ())}
 

@@ -42,7 +42,7 @@ class Table:
 class ArrayTable(Table):
     def __init__(self, container: Any) -> None:
         super().__init__(container)
-        self._last = np.array(self._read())
+        self._last: Any = np.array(self._read())
         self.number_type, self.size = self._last.dtype.name, self._last.size
         self.is_whole = self.size <= _SENT_WHOLE
         self._first = self._last.copy() if self.is_whole else None

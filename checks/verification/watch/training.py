@@ -16,7 +16,8 @@ from .subject import Subject
 from .tables import table_of
 from .watcher import Watcher
 
-# Unround, and far enough apart that the actions tell any one of them from the others and from their complements.
+# Unround, and far enough apart that the actions tell any one of them from the others and from their
+# complements.
 ALPHA, GAMMA, EPSILON, LAMBDA = 0.37, 0.83, 0.2, 0.71
 
 
@@ -138,7 +139,9 @@ def _train_class(subject: Subject, watcher: Watcher, settings: Mapping[str, Any]
 
 
 def _returned(result: Any, watcher: Watcher) -> list[dict[str, Any]]:
-    """The tables in a function's result: the number of each that was watched, and the entries of any other."""
+    """The tables in a function's result: the number of each that was watched, and the entries of
+    any other.
+    """
     parts = {"result": result}
     if isinstance(result, tuple):
         parts = {f"result[{place}]": part for place, part in enumerate(result)}

@@ -27,7 +27,8 @@ class _Info(dict):  # type: ignore[type-arg]
         return super().__getitem__(key)
 
     def get(self, key: Any, default: Any = None) -> Any:
-        return self[key] if key in self else default
+        self.facts["mask_was_read"] |= key == "action_mask"
+        return super().get(key, default)
 
 
 class Transitions(Listener):
@@ -148,7 +149,7 @@ def _described(world: Any) -> dict[str, Any]:
         "is_probe": _is_probe(world),
         "is_gym": type(inner).__module__.startswith(("gym.", "gymnasium.")) or _is_probe(world),
         "time_limit": min(filter(None, limits), default=None),
-        "actions": int(count) if as_number(count) else None,
+        "actions": int(as_number(count) or 0) or None,
         "has_flags": True,
         "tells_time_limits": False,
         "mask_was_read": False,

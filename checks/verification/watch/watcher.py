@@ -18,7 +18,8 @@ from .stretch import Stretch, Tracked
 from .tables import Change
 
 _MOST_CHANGES = 400_000  # in one stretch; sweeps over a large table would fill the memory
-# Checking a line costs a look at the tables. One that mostly changes nothing is left to the look at each step.
+# Checking a line costs a look at the tables. One that mostly changes nothing is left to the look at each
+# step.
 _QUIET_RUNS, _RUNS_A_STEP, _RUNS_WITHOUT_WORLD = 300, 12, 30_000
 _SHORT_LIVED = 12  # A line that has only written this many passing lists, such as probabilities, is muted.
 _MOST_FIRST_WRITES = 3000  # A line that writes this many entries, each once, is filling a table in.

@@ -81,7 +81,9 @@ class Worlds:
         self._not_worlds: set[Callable[..., Any]] = set()
 
     def hear_new_classes(self, *, as_they_are_made: bool) -> None:
-        """Some libraries inspect the frames around a class statement, so theirs are heard after their import."""
+        """Some libraries inspect the frames around a class statement, so theirs are heard after
+        their import.
+        """
         builtins.__build_class__ = self._build_and_hear if as_they_are_made else _BUILD_CLASS
         for name in sys.modules.keys() - self._modules:
             self._modules.add(name)
@@ -134,7 +136,8 @@ class Worlds:
                 return old_gym.step_result(sys._getframe(1), step, step(*arguments, **options))
             frame, is_outermost, steps_before = sys._getframe(1), self._depth == 0, self._steps
             given = {**dict(zip(names, arguments[skipped:])), **options}
-            # As in step(x, y, action) or step(state, action, maze). It may change them in place, so look first.
+            # As in step(x, y, action) or step(state, action, maze). It may change them in place, so look
+            # first.
             states = list(accumulate(label(given.get(name)) for name in state_names))
             result = self._run(frame, step, arguments, options, resetting=False)
             receiving = names_receiving(frame.f_code, frame.f_lasti)
