@@ -126,12 +126,20 @@ def defaults(table: Table, stretch: Stretch) -> list[float]:
     everything = Counter(value for values in created for value in values)
     if table.is_array or not everything:
         return [0.0 if table.is_whole and not table.is_array else math.nan]
-    rows = [values for values in created if len(values) > 1]  # One of a new row's entries may be updated at
-    once. if rows: value, count = Counter(value for values in rows for value in set(values)).most_common(1)[0]
-    is_repeated = count > max(1, len(rows) / 2) or rows[0].count(value) > 1 if is_repeated or len(rows) > 2:
-    return [value if is_repeated else math.nan]  # Otherwise each row starts at random. commonest = [value for
-    value, count in everything.most_common(1) if 2 * count > everything.total()] getting = [line for line in
-    stretch.lines if line.names & {"get", "setdefault"}] scope = stretch.writes[table.number][0].scope named =
-    [ number for name, number in scope.items() if any(leaf(name) in line.names for line in getting) and
-    re.search("(?i)init|start|default|0$", name) ] literal = [constant for line in getting for constant in
-    line.constants] return list(dict.fromkeys([*commonest, 0.0, *named, *literal, math.nan]))
+    rows = [values for values in created if len(values) > 1]
+    if rows:
+        # One of a new row's entries may be updated by the statement that makes the row.
+        value, count = Counter(value for values in rows for value in set(values)).most_common(1)[0]
+        is_repeated = count > max(1, len(rows) / 2) or rows[0].count(value) > 1
+        if is_repeated or len(rows) > 2:
+            return [value if is_repeated else math.nan]  # Otherwise each row starts at random.
+    commonest = [value for value, count in everything.most_common(1) if 2 * count > everything.total()]
+    getting = [line for line in stretch.lines if line.names & {"get", "setdefault"}]
+    scope = stretch.writes[table.number][0].scope
+    named = [
+        number
+        for name, number in scope.items()
+        if any(leaf(name) in line.names for line in getting) and re.search("(?i)init|start|default|0$", name)
+    ]
+    literal = [constant for line in getting for constant in line.constants]
+    return list(dict.fromkeys([*commonest, 0.0, *named, *literal, math.nan]))
