@@ -2,23 +2,23 @@
 
     python -m benchmarks.verify_calibration [accusations] [detection] [mutation]
 
-Run it from the project's root. The learners are those of tests/verification/corpus.py.
+Run it from the project's root. The learners are those of corpus.py and planner_corpus.py in tests/verification.
 """
 
 import argparse
 import ast
 import copy
 import difflib
+import random
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 
-import mdps.solvers  # noqa: F401 (imported once, not by each child process)
 from checks.verification import Kind, verify
 from mdps.errors import InputError
-from tests.verification import corpus
+from tests.verification import corpus, planner_corpus
 
 SWAPS = {
     ast.Add: [ast.Sub, ast.Mult],
@@ -102,9 +102,16 @@ def _mutate(node, names):
             yield from _mutate(child, names)
 
 
+def _text(learner):
+    """The plain learner as one function, which is the last statement of its file."""
+    if learner in planner_corpus.TEXTS:
+        return planner_corpus.source(planner_corpus.Case("", learner), "function")
+    return corpus.source(corpus.case("", learner), "array")
+
+
 def mutants(learner):
-    """(change, text) for each mutant of the learner in the array style."""
-    tree = ast.parse(corpus.source(corpus.case("", learner), "array")[0])
+    """(change, text) for each mutant of the learner."""
+    tree = ast.parse(_text(learner)[0])
     original, train = ast.unparse(tree), tree.body[-1]
     names = {node.id for node in ast.walk(train) if isinstance(node, ast.Name)} | {"min"}
     for text in dict.fromkeys(ast.unparse(tree) for _ in _mutate(train, names)):
@@ -121,7 +128,7 @@ def _verify(job):
         path = Path(folder, "learner.py")
         path.write_text(text)
         try:
-            result = verify(f"{path}:{name}", learner, seed=seed, timeout=timeout)
+            result = verify(f"{path}:{name}" if name else path, learner, seed=seed, timeout=timeout)
         except InputError:
             return "could not run", []
     return str(result.verdict), [(found.name, found.kind) for found in result.findings]
@@ -130,9 +137,11 @@ def _verify(job):
 def _sources(cases):
     """Every case in turn, for ever, each time in its next style."""
     for index, case in enumerate(cycle(cases)):
-        styles = corpus.styles(case)
+        is_planner = case.learner in planner_corpus.TEXTS
+        styles = case.styles if is_planner else corpus.styles(case)
         style = styles[(index // len(cases) + index % len(cases)) % len(styles)]
-        yield case, style, (corpus.source(case, style), case.learner, index, 120)
+        source = (planner_corpus if is_planner else corpus).source(case, style)
+        yield case, style, (source, case.learner, index, 120)
 
 
 def _row(title, counts):
@@ -141,7 +150,7 @@ def _row(title, counts):
 
 
 def accusations(pool, options):
-    jobs, counts = list(islice(_sources(corpus.VARIANTS), options.runs)), Counter()
+    jobs, counts = list(islice(_sources(corpus.VARIANTS + planner_corpus.VARIANTS), options.runs)), Counter()
     for (case, style, job), (verdict, found) in zip(
         jobs, pool.map(_verify, [job for *_, job in jobs]), strict=True
     ):
@@ -152,7 +161,11 @@ def accusations(pool, options):
 
 
 def detection(pool, options):
-    cases = [case for case in corpus.FAULTS if not options.faults or case.name in options.faults]
+    cases = [
+        case
+        for case in corpus.FAULTS + planner_corpus.FAULTS
+        if not options.faults or case.name in options.faults
+    ]
     jobs, counts, named = list(islice(_sources(cases), options.seeds * len(cases))), Counter(), 0
     results = pool.map(_verify, [job for *_, job in jobs])
     for (case, style, job), (verdict, found) in zip(jobs, results, strict=True):
@@ -165,15 +178,15 @@ def detection(pool, options):
 
 
 def mutation(pool, options):
+    every = [(learner, *mutant) for learner in options.learners for mutant in mutants(learner)]
+    chosen = random.Random(0).sample(every, options.sample) if options.sample else every
+    jobs = [((text, _text(learner)[1]), learner, 0, options.timeout) for learner, _, text in chosen]
     total = Counter()
-    for learner in options.learners:
-        changes, texts = zip(*mutants(learner), strict=True)
-        jobs = [((text, "train"), learner, 0, options.timeout) for text in texts]
-        for change, (verdict, found) in zip(changes, pool.map(_verify, jobs), strict=True):
-            total[verdict] += 1
-            if verdict in ("pass", "inconclusive"):
-                print(f"- {verdict}: {learner}: {change} {[name for name, _ in found]}", flush=True)
-    return [_row("mutants", total)]
+    for (learner, change, _), (verdict, found) in zip(chosen, pool.map(_verify, jobs), strict=True):
+        total[verdict] += 1
+        if verdict in ("pass", "inconclusive"):
+            print(f"- {verdict}: {learner}: {change} {[name for name, _ in found]}", flush=True)
+    return [_row(f"mutants, of {len(every)}", total)]
 
 
 def main():
@@ -183,8 +196,11 @@ def main():
     parser.add_argument("--runs", type=int, default=1000, help="verifications of correct learners")
     parser.add_argument("--seeds", type=int, default=100, help="seeds for each fault")
     parser.add_argument("--faults", nargs="+", help="only the faults with these names")
-    parser.add_argument("--learners", nargs="+", default=list(corpus.TEXTS), help="the learners to mutate")
+    parser.add_argument(
+        "--learners", nargs="+", default=[*corpus.TEXTS, *planner_corpus.TEXTS], help="the learners to mutate"
+    )
     parser.add_argument("--timeout", type=float, default=15, help="seconds for each mutant")
+    parser.add_argument("--sample", type=int, help="only this many mutants, drawn at random")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     with ProcessPoolExecutor(options.workers) as pool:

@@ -28,7 +28,7 @@ def checks_of(learner: str, *, is_named: bool) -> tuple[str, ...]:
     if is_named and learner in return_functions.LEARNERS:
         from checks.returns import CHECKS
 
-        return CHECKS
+        return tuple(CHECKS)
     for family in planners, networks:
         if learner in family.LEARNERS:
             return family.CHECKS
