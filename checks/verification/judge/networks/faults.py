@@ -72,6 +72,13 @@ FALSE_STEP = fault(
     "Leave out the step after each ending, or make the environments with autoreset_mode=SAME_STEP.",
 )
 
+RESET_IGNORED = fault(
+    "reset-observation-ignored",
+    EPISODE_ENDS,
+    "Each episode's first step is learned as if it left the last episode's final observation.",
+    "Set state to the observation that reset returns.",
+)
+
 # Ordinary steps.
 
 WRONG_DISCOUNT = fault("wrong-discount", UPDATES, "The discount is not the code's gamma.", _TARGET)
@@ -161,6 +168,18 @@ MAX_OF_WHOLE_BATCH = fault(
     UPDATES,
     "The target takes the greatest value in the whole batch.",
     "Take the max of each row: next_q.max(dim=1).values.",
+)
+NEXT_ACTION_AT_CURRENT_STATE = fault(
+    "next-action-at-current-state",
+    UPDATES,
+    "The next state is valued at an action that the actor chose for the state before it.",
+    "Give the actor the next states.",
+)
+NEXT_ACTION_UNKNOWN = doubt(
+    "next-action-unknown",
+    UPDATES,
+    "The next state is valued at an action that no actor was seen to choose for it.",
+    "Value it at actor(next_state), not at the stored action.",
 )
 UNKNOWN_TARGET = doubt(
     "unknown-target",

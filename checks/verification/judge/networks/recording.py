@@ -126,6 +126,8 @@ class Loss:
     broadcast: list[list[int]] | None
     moves_its_target: bool
     has_moved: bool
+    acted_on: Mapping[str, int] = field(default_factory=dict)
+    """For how many rows an actor had been given the "next" state, or else the "current" one, or "neither"."""
     precision: float = 1e-5
     """Of a target, relative to its terms: about a hundred roundings in float32."""
 
@@ -170,6 +172,7 @@ class Training:
             next((part["broadcast"] for part in parts if part["broadcast"]), None),
             any(part["moves_its_target"] for part in parts),
             any(part["has_moved"] for part in parts),
+            parts[0]["acted_on"],
         )
 
 

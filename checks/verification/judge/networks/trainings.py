@@ -14,7 +14,7 @@ from checks.verification.judge.networks import batches, faults, ordinary
 from checks.verification.judge.networks.endings import Endings
 from checks.verification.judge.networks.fitting import SPARE_ROWS, Fit, best_fits, is_close
 from checks.verification.judge.networks.next_values import next_values
-from checks.verification.judge.networks.recording import Ending, Loss, Row, Training
+from checks.verification.judge.networks.recording import Ending, Loss, Row, Step, Training
 from checks.verification.judge.networks.targets import Inputs, Rule, example, paid
 from checks.verification.results import Finding, Judgement, finding, judgement
 
@@ -26,7 +26,7 @@ _UNCHECKED = {
     "dqn": {"actions": "Exploration, the replay's priorities and the optimizer."},
     "double-dqn": {"actions": "Exploration, the replay's priorities and the optimizer."},
     "gae": {"policy": _POLICY},
-    "critic": {"policy": "The actor's loss, and the action at which the next state is valued."},
+    "critic": {"policy": "The actor's loss, and the noise on the next action."},
 }
 
 
@@ -187,6 +187,8 @@ def _read_fits(reading: Reading, training: Training, fits: list[Fit], brief: Bri
     endings = Endings(training, rule)
     reading.findings += endings.findings
     del reading.not_checked[EPISODE_ENDS]
+    if not any(endings.judged[ending] for ending in Ending):
+        reading.not_checked[EPISODE_ENDS] = "It learned from no step that ended an episode."
     reading.evidence = [_counted(training, endings), f"The next value is {source.description}."]
     if endings.unmade:
         reading.not_checked["time limits"] = " ".join(endings.unmade)
@@ -204,6 +206,16 @@ def _read_fits(reading: Reading, training: Training, fits: list[Fit], brief: Bri
         reading.learner = "double-dqn"
         reading.findings.append(finding(faults.PICKS_WITH_WRONG_NETWORK, "That is plain DQN.", example=shown))
     _check_refreshing(reading, training, rule)
+    if source.heads[0].has_actions and source.learner == "critic" and not rule.lam and rule.n == 1:
+        reading.findings += _findings_on_next_action(reading.loss)
+
+
+def _findings_on_next_action(loss: Loss) -> Iterator[Finding]:
+    rows = sum(loss.acted_on.values())
+    if loss.acted_on.get("current", 0) > 0.9 * rows:
+        yield finding(faults.NEXT_ACTION_AT_CURRENT_STATE)
+    elif loss.acted_on.get("next", 0) < rows / 2:
+        yield finding(faults.NEXT_ACTION_UNKNOWN)
 
 
 def _compared(loss: Loss) -> list[Row]:
@@ -270,11 +282,32 @@ def _findings_on_loss(training: Training, loss: Loss) -> Iterator[Finding]:
         yield finding(
             faults.WEIGHTS_NEVER_CHANGE, f"They stood still for {loss.updates:,} updates.", kind=kind
         )
-    learned = [row for row in loss.false_steps if row.has_weight]
-    if learned and training.world.is_vector:
+    yield from _findings_on_false_steps(training, loss)
+
+
+def _findings_on_false_steps(training: Training, loss: Loss) -> Iterator[Finding]:
+    """Rows that are no transition of any episode."""
+    afterwards = [row for row in loss.rows if row.has_weight and _is_after_end(row.step)]
+    if afterwards and training.world.is_gyms:
+        story = "The step before it had terminated, and the world was not reset."
+        yield finding(CATALOG["step-after-end"], example=example(afterwards[0], story, None))
+    # To train a terminal state towards 0 is right.
+    learned = [row for row in loss.false_steps if row.has_weight and (row.target or training.world.is_vector)]
+    if learned:
+        learns_starts = any(row.step.age == 1 and row.step.previous for row in loss.rows)
+        entry = faults.UNKNOWN_ENDING if learns_starts or len(learned) < 3 else faults.RESET_IGNORED
         story = "That step ended its episode. The prediction and the target are for its final observation."
         count = f"They were {len(learned):,} of {len(learned) + len(loss.rows):,} rows."
-        yield finding(faults.FALSE_STEP, count, example=example(learned[0], story, None))
+        yield finding(
+            faults.FALSE_STEP if training.world.is_vector else entry,
+            count,
+            example=example(learned[0], story, None),
+        )
+
+
+def _is_after_end(step: Step) -> bool:
+    last = step.previous
+    return bool(last and last.ending is Ending.TERMINATED and not last.is_forced and last.reset_to is None)
 
 
 def _wrong_actions(loss: Loss) -> Iterator[Finding]:

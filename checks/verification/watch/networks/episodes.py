@@ -70,6 +70,8 @@ class Episodes(Listener):
         self.size = 0
         """Of one observation."""
         self.world: dict[str, Any] = {}
+        self.flags: list[str] = []
+        """The kinds of ending that the world's `step` can report."""
         self.wants_long_episode = True
         self._lanes: dict[int, Lane] = {}
         self._lane: Lane | None = None
@@ -113,6 +115,8 @@ class Episodes(Listener):
 
     def tamper_with_reset(self, world: Any, result: Any) -> Any:
         lane = self._lane = self._lane_of(world)
+        if lane.plan == "long" and lane.age and not self.flags:
+            self.wants_long_episode = False
         if lane.age:
             self._plan_episode(lane)
         if _is_pair(result):
@@ -142,12 +146,15 @@ class Episodes(Listener):
         self._lane = self._unrecorded = lane
         lane.is_forced = False
         lane.age += 1
-        if not self._tamper or layout.reward is None or layout.terminated is None or len(layout.state) != 1:
+        if not self._tamper or layout.reward is None or len(layout.state) != 1:
             return result
         parts, seen = list(result), layout.state[0]
-        if parts[layout.terminated] and self._keeps_alive(lane):
+        if layout.terminated is None:
+            parts[layout.reward] = self._unround(float(parts[layout.reward]))
+        elif parts[layout.terminated] and self._keeps_alive(lane):
             parts[seen], parts[layout.terminated] = self._restart(call.world), False
-        if not parts[layout.terminated]:  # Code may know a real ending by its reward.
+        # Code may know a real ending by its reward.
+        if layout.terminated is not None and not parts[layout.terminated]:
             parts[layout.reward] = self._unround(float(parts[layout.reward]))
             if lane.age == lane.length and not (layout.truncated and parts[layout.truncated]):
                 is_time_limit = lane.plan != "terminate" and layout.truncated
@@ -201,11 +208,12 @@ class Episodes(Listener):
             # An agent's own `step` may store `terminated` and return `done`. So it is no world.
             self._worlds._not_worlds.add(call.step)
             return result
-        if lane is None or layout.reward is None or layout.terminated is None:
+        if lane is None or layout.reward is None:
             return result
         self._unrecorded = None
         self.world = self.world or _described(call, lane.world, frame)
-        terminated = bool(result[layout.terminated])
+        self.flags = [flag for flag in ("terminated", "truncated") if getattr(layout, flag) is not None]
+        terminated = layout.terminated is not None and bool(result[layout.terminated])
         truncated = layout.truncated is not None and bool(result[layout.truncated])
         if layout.info is not None and result[layout.info].get("TimeLimit.truncated"):
             terminated, truncated = False, True
@@ -221,6 +229,7 @@ class Episodes(Listener):
             "terminated": terminated,
             "truncated": truncated,
             "is_forced": lane.is_forced,
+            **({} if lane.age else {"reset_to": reached}),  # The world has reset itself.
             "is_long": lane.plan == "long",
         }
         self.steps.append(step)
@@ -268,7 +277,7 @@ def _described(call: Call, innermost: Any, frame: FrameType) -> dict[str, Any]:
         "tells_time_limits": call.layout.truncated is not None and not (is_gym and old_gym.interface.is_old),
         "is_gyms": type(innermost).__module__.startswith(("gym.", "gymnasium.")),
         "is_vector": hasattr(frame.f_locals.get("self"), "num_envs"),
-        "may_terminate": _may_set(innermost, "terminated|done"),
+        "may_terminate": call.layout.terminated is not None and _may_set(innermost, "terminated|done"),
         "may_truncate": _may_set(innermost, "truncated"),
     }
 

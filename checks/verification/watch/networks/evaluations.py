@@ -5,6 +5,7 @@ A head is one output of one module that is narrow enough to be v(s) or q(s, ·).
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
@@ -61,6 +62,7 @@ class Evaluations:
         self._depth = 0
         self._outputs: list[Any] = []
         self._recent: list[Evaluation] = []
+        self._actors_batches: deque[Any] = deque(maxlen=_RECENT)
 
     def call(self, forward: Callable[..., Any], module: Any, arguments: Any, options: Any) -> Any:
         if not self._depth:
@@ -83,7 +85,9 @@ class Evaluations:
         first, size = arrays[0], self._episodes.size
         inherited = getattr(first, "_tdcheck_batch", None)
         if inherited and self._depth:
-            self._batch = inherited
+            # Inside a critic, an actor's output is the action. It does not change whose value this is.
+            if self._input is None or not (self._batch and self._batch.has_actions):
+                self._batch = inherited
             return
         is_whole = any(int(np.prod(first.shape[axis:])) == size for axis in range(first.ndim))
         has_action_appended = first.ndim > 0 and size < first.shape[-1] <= size + self._action_size()
@@ -98,8 +102,14 @@ class Evaluations:
             self.recognised += is_recognised
             if is_recognised or not (self._depth or inherited):
                 self._input, self._batch = first, Batch(found, len(arrays) > 1 or not is_whole)
+                if not self._depth and not self._batch.has_actions:
+                    self._actors_batches.append(found)
                 return
         self._batch = inherited or self._batch
+
+    def was_acted_on(self, observation: int, position: int) -> bool:
+        """Whether a network with no action input has just had this observation, at this position."""
+        return any(position < len(batch) and batch[position] == observation for batch in self._actors_batches)
 
     def _action_size(self) -> int:
         steps = self._episodes.steps

@@ -171,7 +171,7 @@ class Reader:
             raise Cut
 
     def _close(self) -> None:
-        if not self._is_cut and self._training.losses:
+        if not self._is_cut and self._training.losses and self._training.episodes.world:
             self._recordings.append(self._training.recording())
         self._is_cut = True
 

@@ -47,6 +47,8 @@ class Loss:
         self.updates: list[int] = []
         self.broadcast: list[Any] | None = None
         self.moves_its_target = False
+        self.acted_on: Counter[str] = Counter()
+        """For how many rows an actor had been given the next state, or else the current one, or neither."""
         self.parameters = parameters_under(regression.prediction)
         self.first_weights = checksums(self.parameters)
 
@@ -63,6 +65,7 @@ class Loss:
             "updates": self.updates,
             "broadcast": self.broadcast,
             "moves_its_target": self.moves_its_target,
+            "acted_on": self.acted_on,
             "has_moved": self.has_moved(),
         }
 
@@ -127,7 +130,14 @@ class Training:
                     )
                     row = [difference.time, position, observation, column, prediction, target, has_weight]
                     loss.rows[observation, column] = row
+                    loss.acted_on[self._acted_on(observation, position)] += 1
                     self._count(observation)
+
+    def _acted_on(self, observation: int, position: int) -> str:
+        step = self.episodes.step_from.get(observation)
+        if step and self.evaluations.was_acted_on(step["next_observation"], position):
+            return "next"
+        return "current" if self.evaluations.was_acted_on(observation, position) else "neither"
 
     def _count(self, observation: int) -> None:
         step = self.episodes.step_from.get(observation)
@@ -164,14 +174,14 @@ class Training:
 
     def has_shown_enough(self) -> bool:
         """Ask only between updates: a λ-return is judged against the targets of its whole rollout."""
-        if not self.losses:
+        if not (self.losses and self.episodes.world):
             return False
         seconds, endings, world = time.process_time() - self._began, self._endings, self.episodes.world
         awaits_real = world["may_terminate"] and endings["real"] < _LEAST_REAL_ENDINGS
         return (
             len(self._update_times) >= _LEAST_UPDATES
             and len(self._learned) >= _LEAST_ROWS
-            and min(endings["terminated"], endings["truncated"]) >= _LEAST_ENDINGS
+            and all(endings[flag] >= _LEAST_ENDINGS for flag in self.episodes.flags)
             and not (awaits_real and seconds < _SECONDS_TO_REAL_ENDING)
             and not self.episodes.wants_long_episode
             and all(loss.has_moved() or len(loss.updates) > _UPDATES_TO_MOVE for loss in self.losses.values())
