@@ -11,7 +11,8 @@ from checks.baseline.comparing import compare
 from checks.baseline.measuring import goal_for, measure, yardstick_for
 from checks.statistics import RISK
 from checks.verdicts import Verdict
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 
 # MDP, gamma, learner, its step size, and a step size with which it learns more slowly
 PROBLEMS = (

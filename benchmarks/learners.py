@@ -17,7 +17,7 @@ import numpy as np
 import mdps
 from examples.converge.my_learners import QLearner, best_next
 from harness import RULES, Experiment, Learner, Runs, Timing, custom_rule
-from harness.rules import Tag
+from harness.tags import Tag
 
 PROBLEMS = {
     "lake8": ("FrozenLake-v1", {"map_name": "8x8"}),

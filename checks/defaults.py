@@ -9,7 +9,8 @@ import mdps
 from checks.limits import final_epsilon
 from harness.experiment import Experiment
 from harness.policies import EpsilonGreedy, Fixed, Softmax
-from harness.rules import Aim, Tag
+from harness.rules import Aim
+from harness.tags import Tag
 from mdps.errors import InputError
 from mdps.model import MDP
 

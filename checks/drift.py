@@ -19,11 +19,13 @@ from checks.limits import (
 from checks.statistics import Interval, bounded_mean_interval, mean_interval
 from harness.core.steps import NO_ACTION
 from harness.custom import GlobalDraws
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.policies import Fixed, Policy, PolicyLike
 from harness.protocol import Transition
-from harness.rules import Aim, Tag
+from harness.rules import Aim
 from harness.stepping import Reference
+from harness.tags import Tag
 from mdps.arrays import Floats
 
 MOST_UPDATES = 80_000  # in the screening, and for each suspect: about half a second

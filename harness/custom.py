@@ -12,8 +12,9 @@ import numpy as np
 
 from harness.core.agents import OneStep
 from harness.core.tables import Table
-from harness.experiment import Learner
-from harness.rules import RULES, Rule, Tag
+from harness.learner import Learner
+from harness.rules import RULES, Rule
+from harness.tags import Tag
 from mdps.errors import InputError, look_up
 from mdps.usercode import load_object
 from tdcheck_host import inside

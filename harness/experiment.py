@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 import mdps
-from harness.learner import Learner as Learner
-from harness.learner import parameter_values
+from harness.learner import Learner, parameter_values
 from harness.orders import MAX_LAG, Order, Phase, as_order
 from harness.policies import EpsilonGreedy, Fixed, Policy, PolicyLike, Softmax, as_policy
-from harness.rules import RULES, Aim, Rule, Tag
+from harness.rules import RULES, Aim, Rule
 from harness.schedules import Schedule, as_schedule
+from harness.tags import Tag
 from harness.timing import DURATIONS, Timing
 from mdps.arrays import Bools, Floats
 from mdps.durations import reaction_chances

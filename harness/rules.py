@@ -13,7 +13,7 @@ from harness.core.eligibility import KINDS, CutTraces, Traces
 from harness.core.long_returns import MonteCarlo, NStep
 from harness.core.planning import Dyna
 from harness.parameters import Parameter as Parameter
-from harness.tags import Tag as Tag
+from harness.tags import Tag
 
 
 def td0(agent: OneStep, reward: float, discount: float, next_state: int, next_action: int) -> float:

@@ -8,7 +8,8 @@ from harness.core.draws import stream_keys
 from harness.core.steps import Step, StepDeque
 from harness.core.tables import Table, WatchedTable
 from harness.engines.lists import on_lists
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.protocol import Transition
 from mdps.arrays import Floats
 from mdps.model import MDP

@@ -112,7 +112,7 @@ def garnet(
     n, m = require_count("states", states), require_count("actions", actions)
     k = min(require_count("successors", successors), n)
     termination = require_fraction("termination", termination)
-    width = k + (termination > 0)
+    width = k + 1 if termination > 0 else k
     require_size(n, m, n * m * width)
     rng = np.random.default_rng(require_count("seed", seed, 0, 2**64))
     reward = rng.uniform(-1, 1, (n, m, 1))

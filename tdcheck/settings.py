@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from harness import rules
 from harness.custom import learner_named
-from harness.experiment import Learner
+from harness.learner import Learner
 from harness.rules import learners_with, parameters
 from harness.timing import Timing
 

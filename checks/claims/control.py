@@ -8,7 +8,8 @@ from checks.claims.problems import EPSILON, MU, PI, dense, grid, load
 from checks.claims.results import Evidence
 from checks.claims.statistical import limit, misses, reaches, sample, usually
 from checks.claims.targets import behavior_mean
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.rules import RULES
 from harness.runs import Result
 from mdps.arrays import Floats, Ints

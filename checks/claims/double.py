@@ -8,7 +8,8 @@ from checks.claims.results import Evidence
 from checks.claims.statistical import SEEDS, agrees, replayed, sample, usually
 from checks.claims.targets import own_maximum
 from harness.episodes import run_episodes
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.rules import Rule
 from harness.runs import Result
 from mdps.arrays import Floats

@@ -12,7 +12,8 @@ import numpy as np
 from checks.claims.problems import generated
 from checks.returns.reference import lambda_return, n_step_return
 from harness.core.steps import NO_ACTION
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.protocol import Transition
 from harness.stepping import Reference
 from mdps.arrays import Floats

@@ -10,7 +10,7 @@ from checks.claims.exact import ROUNDING, equal, same, sameness
 from checks.claims.problems import GENERATED, PI, grid
 from checks.claims.results import Evidence
 from checks.verdicts import Verdict
-from harness.experiment import Learner
+from harness.learner import Learner
 
 ALPHA, LAMBDA, N = 0.3, 0.7, 3  # none of them near an end at which different rules agree
 WHERE = f"from random tables, over {views.EPISODES} episodes on each of {GENERATED} generated MDPs"

@@ -7,7 +7,8 @@ from checks.claims.exact import ROUNDING, equal
 from checks.claims.problems import DENSE, GAMMA, MU, load
 from checks.claims.results import Evidence
 from checks.claims.statistical import limit, reaches, sample, usually
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.policies import Fixed
 from harness.rules import RULES
 from harness.runs import run

@@ -14,7 +14,8 @@ from checks.claims.statistical import limit, reaches
 from checks.claims.targets import chosen, drawn_from_behavior
 from checks.learning import BEST, learn
 from checks.verdicts import Verdict
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.policies import PolicyLike
 from harness.runs import run
 from mdps.logs import Log

@@ -8,7 +8,8 @@ from checks.claims.problems import EPSILON, dense, grid, load
 from checks.claims.results import Evidence
 from checks.claims.statistical import SEEDS, reaches, sample, usually
 from harness.episodes import Episodes, run_episodes
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.timing import Timing
 
 MAZE_PLANNING, MAZE_EPISODES = (0, 5, 50), 30  # after figure 8.2 of Sutton and Barto (2018)

@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 
 import mdps
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.policies import PolicyLike
 from harness.rules import Rule
 from harness.timing import Timing

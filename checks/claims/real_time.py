@@ -8,7 +8,8 @@ from checks.claims.exact import Sides, differ, same, sameness
 from checks.claims.problems import load
 from checks.claims.results import Evidence
 from checks.claims.statistical import agrees, usually
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.runs import Result, Runs
 from harness.timing import Timing
 from mdps.arrays import Floats

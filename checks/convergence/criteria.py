@@ -11,7 +11,8 @@ from checks.limits import ACCURACY, judged_entries, mean_rewards, smallest_rewar
 from checks.tolerance import DISTINCT, SHARE_OF_RIVAL_GAP, SHARE_OF_SCALE, largest_in_greedy_play
 from harness.experiment import Experiment
 from harness.policies import Fixed
-from harness.rules import Aim, Tag
+from harness.rules import Aim
+from harness.tags import Tag
 from mdps.arrays import Floats
 
 Criterion: TypeAlias = Literal["values", "policy"]

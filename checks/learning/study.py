@@ -16,7 +16,8 @@ from checks.learning.results import Learned, Pass
 from checks.limits import limit_of
 from checks.tolerance import Goal, goal_of
 from checks.verdicts import Note, Progress, Verdict
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.playback import Playback
 from harness.schedules import ScheduleLike
 from mdps.arrays import Floats, Ints

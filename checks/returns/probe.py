@@ -468,7 +468,8 @@ class Caller:
         if bump:
             arrays[bump] = arrays[bump].copy()
             arrays[bump][-1] = arrays[bump][-1] == 0
-        given = {**settings, "length": steps + bool(convention.spare_row), "width": width, "device": "cpu"}
+        length = steps + 1 if convention.spare_row else steps
+        given = {**settings, "length": length, "width": width, "device": "cpu"}
         for role, array in arrays.items():
             given[role] = convention.converted(array)
             if convention.library == "lists of tensors" and array.ndim == 2:

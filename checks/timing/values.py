@@ -8,7 +8,8 @@ import numpy as np
 
 import mdps
 from checks.timing.settings import horizon
-from harness.experiment import Experiment, Learner
+from harness.experiment import Experiment
+from harness.learner import Learner
 from harness.orders import Phase
 from harness.policies import Fixed
 from harness.rules import Aim

@@ -9,7 +9,8 @@ from rich.text import Text
 
 import harness
 import mdps
-from harness.rules import Rule, Tag
+from harness.rules import Rule
+from harness.tags import Tag
 from tdcheck.options import Json
 from tdcheck.output import emit
 from tdcheck.terminal import table

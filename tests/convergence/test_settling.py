@@ -14,7 +14,7 @@ from checks.limits import limit_of
 from checks.updates import check_updates
 from examples.converge.my_learners import QLearner, best_next
 from harness import RULES, Experiment, Learner, custom_rule
-from harness.rules import Tag
+from harness.tags import Tag
 from mdps import MDP, InputError
 
 ORDINARY = ["gym:FrozenLake-v1", "gym:FrozenLake8x8-v1", "gym:Taxi-v4", "gym:CliffWalking-v1"]
