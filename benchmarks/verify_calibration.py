@@ -2,7 +2,8 @@
 
     python -m benchmarks.verify_calibration [accusations] [detection] [mutation]
 
-Run it from the project's root. The learners are those of corpus.py and planner_corpus.py in tests/verification.
+Run it from the project's root.
+The learners are those of corpus.py and planner_corpus.py in tests/verification.
 """
 
 import argparse

@@ -9,7 +9,7 @@ from checks.verdicts import Verdict, worst
 from checks.verification.catalog import Kind
 from checks.verification.judge import as_meant, judge
 from checks.verification.judge.brief import Brief
-from checks.verification.kinds import facts_about, learner_name
+from checks.verification.kinds import added_target, facts_about, learner_name
 from checks.verification.main_programs import is_in, only_defines, scripts_using
 from checks.verification.obstacles import (
     broke_off,
@@ -120,7 +120,13 @@ def _watch(program: Program, learner: str | None, options: Options) -> tuple[dic
         name: first for name in ("alpha", "epsilon") for first, stays in [options.schedule(name)] if stays
     }
     brief = Brief(
-        learner, gamma=options.gamma, lambda_=options.lambda_, n=options.n, table=options.table, **steady
+        learner,
+        gamma=options.gamma,
+        lambda_=options.lambda_,
+        n=options.n,
+        table=options.table,
+        **steady,
+        **added_target(learner),
     )
     facts = {
         **facts_about(learner, is_named=program.name is not None),

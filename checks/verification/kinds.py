@@ -3,7 +3,7 @@
 from typing import Any
 
 from checks.verification import catalog
-from checks.verification.judge import learners, networks, planners, return_functions
+from checks.verification.judge import learners, networks, planners, return_functions, rules
 from mdps.errors import look_up
 
 CATALOG = catalog.CATALOG
@@ -28,11 +28,19 @@ def checks_of(learner: str, *, is_named: bool) -> tuple[str, ...]:
     if is_named and learner in return_functions.LEARNERS:
         from checks.returns import CHECKS
 
-        return tuple(CHECKS)
+        return CHECKS
     for family in planners, networks:
         if learner in family.LEARNERS:
-            return family.CHECKS
+            return tuple(family.CHECKS)
     return learners.CHECKS
+
+
+def added_target(learner: str | None) -> dict[str, Any]:
+    """For the brief: the judge restates the classic rules by itself, and takes any other from its record."""
+    rule = _built_in().get(learner) if learner else None
+    if rule is None or rule.name in rules.LEARNERS or "one-step" not in rule.tags:
+        return {}
+    return {"target": rule.target, "parameters": {own.identifier: own.default for own in rule.parameters}}
 
 
 def facts_about(learner: str | None, *, is_named: bool) -> dict[str, Any]:

@@ -6,6 +6,7 @@ Here a case runs in one style and on one seed; benchmarks/verify_calibration.py 
 import pytest
 
 from checks import verify
+from harness.rules import RULES, Aim, Rule
 from tests.verification import corpus
 from tests.verification.programs import faults, names
 
@@ -87,3 +88,21 @@ def test_min_in_place_of_max_at_a_floor_is_no_pass(schedule, check, tmp_path):
 )
 def test_a_global_setting_that_is_never_read(edit, name, tmp_path):
     assert faults(verified(tmp_path, "q-learning", *edit, style="script")) == [name]
+
+
+def test_a_learner_that_is_added_as_one_record_is_verified(tmp_path, monkeypatch):
+    def half_and_half(agent, reward, discount, next_state, next_action):
+        return reward + discount * (agent.q(next_state, next_action) + agent.expected_q(next_state)) / 2
+
+    rule = Rule(
+        "half-and-half", half_and_half, Aim.OWN, needs_next_action=True, behavior="epsilon-greedy:0.1"
+    )
+    monkeypatch.setitem(RULES, rule.name, rule)
+    mixed = corpus.TAKEN, f"({corpus.TAKEN} + {corpus.MEAN}) / 2"
+    for edits, expected in (
+        (mixed, []),
+        ((*mixed, "gamma * ahead", "ahead"), ["no-discount"]),
+        ((), ["sarsa-target"]),
+    ):
+        result = verify(corpus.write(corpus.case("", "sarsa", *edits), "array", tmp_path), rule.name)
+        assert (faults(result), bool(result)) == (expected, not expected), result

@@ -1,6 +1,8 @@
 """What the user has said about the code."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -14,3 +16,6 @@ class Brief:
     lambda_: float | None = None
     n: int | None = None
     table: str | None = None
+    target: Callable[..., float] | None = None
+    """That of the named learner's record, if the judge has no rule of its own for it."""
+    parameters: Mapping[str, Any] = field(default_factory=dict)

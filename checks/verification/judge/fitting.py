@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from checks.verification.catalog import Departure, Kind
 from checks.verification.judge import departures, rules, settings
+from checks.verification.judge.added_rules import rule_from_target
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.history import History
 from checks.verification.judge.recording import Label
@@ -80,6 +81,9 @@ class Fit:
 
 def right_rules(history: History, brief: Brief) -> list[Rule]:
     """The rules that this table could be following, the one that is meant first."""
+    if brief.learner and brief.target:
+        added = rule_from_target(brief.learner, brief.target, brief.parameters)
+        return [added, *right_rules(history, replace(brief, target=None))]
     if history.learns_v:
         return [rules.TD0_V]
     if len(history.tables) == 2:

@@ -155,3 +155,7 @@ EXPECTED_UNDER_POLICY = Rule("expected-sarsa", policy_mean)
 DOUBLE_Q = Rule("double-q", double)
 OFF_POLICY_TD0 = Rule("off-policy-td0", taken, weights=importance_ratio)
 OFF_POLICY_SAMPLED = Rule("off-policy-sampled", drawn)
+LEARNERS = {"td0-q"} | {
+    rule.learner
+    for rule in (TD0_V, Q_LEARNING, SARSA, EXPECTED_SARSA, DOUBLE_Q, OFF_POLICY_TD0, OFF_POLICY_SAMPLED)
+}
