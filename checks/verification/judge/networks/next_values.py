@@ -35,6 +35,7 @@ def next_values(training: Training, loss: Loss) -> list[NextValue]:
         trained = [each.head for each in training.losses]
         return list(_action_values(own, [*copies[:_MOST_HEADS], *renewed], trained))
     learner = "critic" if own.has_actions else "gae"
+    others.sort(key=lambda head: head.has_actions != own.has_actions)  # An actor's outputs come last.
     singles = [own, *others[:_MOST_HEADS], *renewed]
     found = [NextValue(learner, _scalar_name(head, own), _best(head), (head,)) for head in singles]
     for pair in combinations([own, *copies[:_MOST_HEADS]], 2):
