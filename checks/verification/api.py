@@ -116,7 +116,7 @@ def verify_with(program: Program, learner: str | None, options: Options) -> Veri
 
 def _watch(program: Program, learner: str | None, options: Options) -> tuple[dict[str, Any], list[Judgement]]:
     """Code that breaks may need Gym's other interface, or may not bear our rewards and endings."""
-    steady = {
+    steady: dict[str, Any] = {
         name: first for name in ("alpha", "epsilon") for first, stays in [options.schedule(name)] if stays
     }
     brief = Brief(

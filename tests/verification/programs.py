@@ -134,6 +134,16 @@ for episode in range(50_000):
         state, done = binned(seen), terminated or truncated
 """
 
+# With no mask. The goal is at 0.5, inside the last bin but one.
+CAR = (
+    POLE.replace("CartPole-v1", "MountainCar-v0")
+    .replace("0 if terminated else ", "")
+    .replace("(5, 5, 2)", "(5, 5, 3)")
+    .replace("randint(2)", "randint(3)")
+    .replace("seen[2], [-0.1, -0.02, 0.02, 0.1]", "seen[0], [-0.7, -0.3, 0.2, 0.55]")
+    .replace("seen[3], [-1, -0.2, 0.2, 1]", "seen[1], [-0.02, -0.005, 0, 0.002]")
+)
+
 INLINE = """
 import random
 

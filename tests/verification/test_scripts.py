@@ -7,7 +7,7 @@ import pytest
 
 from checks import verify
 from mdps.errors import InputError
-from tests.verification.programs import CARDS, CORRIDOR, INLINE, LAKE, OFF_POLICY, POLE, faults, names
+from tests.verification.programs import CAR, CARDS, CORRIDOR, INLINE, LAKE, OFF_POLICY, POLE, faults, names
 
 slow = pytest.mark.slow
 MASK = " * (not terminated)"
@@ -67,6 +67,8 @@ def test_a_world_of_its_own_with_a_config_and_strings(write):
         (CARDS, ("played[:t]", "played[:game]"), ["learning-stops"]),
         (POLE, (), []),
         (POLE, ("0 if terminated else ", ""), ["no-terminal-mask"]),
+        (CAR, (), ["no-terminal-mask"]),
+        (CAR, ("-0.3, 0.2, 0.55", "-0.3, 0.2, 0.5"), []),
         (INLINE, (), []),
         (
             INLINE,

@@ -215,6 +215,10 @@ class Endings:
         wrong = [update for update in updates if not self._is_masked(update)]
         if unmasked := [update for update in wrong if self._row_used(update)]:
             self._report_no_mask(unmasked, is_real=False)
+            if not has_real and any(
+                isinstance(part, float) for part in unmasked[0].visit.step.next_state or ()
+            ):
+                self.findings.append(finding(NO_REAL_ENDING, "An ending may share a bin with a live state."))
         rest = [update for update in wrong if update not in unmasked and not self._is_reshaped(update)]
         if not has_real and rest and len(rest) > len(updates) / 2:
             self._report(finding(NO_REAL_ENDING), rest, self._masked, None)

@@ -91,6 +91,9 @@ class _Reading:
         world's steps.
         """
         history, explanation = self.history, self.explanation
+        is_sweep = len(history.visits) < 2 * len(history.episodes) and not history.stretch.resets
+        if is_sweep and explanation.settings.get("α") == "1":
+            return False  # A planner asks its step function about each state in turn, and assigns the answer.
         if not history.has_world:
             # With no world, sums and counts fit some faulty rule too. They have no step size below 1.
             has_step_size = explanation.settings.get("α") != "1"

@@ -151,7 +151,7 @@ class Stretch:
         self.given: dict[str, Any] = {}
         """The settings and policies that we passed to the code."""
         self.returned: list[dict[str, Any]] = []
-        self.seeded_resets = 0
+        self.resets = self.seeded_resets = 0
         self._worlds = {int(number): _world(world) for number, world in recorded["worlds"].items()}
         self._read(recorded["events"])
         self._name_endings()
@@ -179,6 +179,7 @@ class Stretch:
                 episode = Episode(self._worlds[event["world"]], event["seed"], line)
                 if latest and latest.restart is None:
                     latest.restart = _label(event["state"])
+                self.resets += 1
                 self.seeded_resets += event["seed"] is not None
                 open_episodes[event["world"]] = _Open(episode, _label(event["state"]), _label(event["mask"]))
             elif kind == "step" and event["line"] not in peeking:

@@ -21,7 +21,8 @@ from .worlds import Call, Worlds
 
 _LONG_EPISODE, _LONG_STEPS = 2, 130  # One runs on, to show a step cap of the code's own.
 _MEAN_LENGTH = 9
-_SCOUTING_SECONDS, _ENDINGS_KEPT = 0.06, 30
+_SCOUTING_SECONDS, _ENDINGS_KEPT, _NEAR_ENDINGS = 0.06, 30, 6
+_SECONDS_FOR_FIRST_ENDINGS = 0.4
 _REAL_EPISODES, _REAL_REWARDS = 0.3, 0.15  # The shares that keep the world's own rewards.
 _STARTS = 4
 
@@ -43,6 +44,7 @@ class Tampering:
         self.last: dict[str, Any] = {}
         self._endings: list[RealEnding] = []
         self._approaching: RealEnding | None = None
+        self._most_endings = _ENDINGS_KEPT
         self._actions: list[Any] = []
         self._lowest = self._highest = 0.0
         self._episode = self._age = self._length = 0
@@ -86,7 +88,12 @@ class Tampering:
         terminated = layout.terminated is not None and bool(result[layout.terminated])
         truncated = layout.truncated is not None and bool(result[layout.truncated])
         is_time_limit = layout.info is not None and result[layout.info].get("TimeLimit.truncated")
-        if terminated and reward is not None and not is_time_limit and len(self._endings) < _ENDINGS_KEPT:
+        if (
+            terminated
+            and reward is not None
+            and not is_time_limit
+            and len(self._endings) < self._most_endings
+        ):
             after = copy.deepcopy(layout.next_state(result))
             self._endings.append(RealEnding(self._observation, after, result[layout.reward]))
         self._actions = [*self._actions[-50:], call.action]
@@ -141,6 +148,13 @@ class Tampering:
                     self._wander(call, copy.deepcopy(call.world))
         finally:
             self._worlds.is_deaf = False
+        # A bin that an ending shares shows only once all of its actions have been tried, so keep few.
+        near = [ending for ending in self._endings if _is_continuous(ending.before)]
+        if near:
+            self._endings = sorted(near, key=lambda ending: abs(ending.after - ending.before).sum())[
+                :_NEAR_ENDINGS
+            ]
+            self._most_endings = len(self._endings)
 
     def _read_model(self, world: Any) -> None:
         model = vars(world)["P"]
@@ -157,13 +171,16 @@ class Tampering:
             self._endings += self._random.sample(real, min(len(real), _ENDINGS_KEPT))
 
     def _wander(self, call: Call, twin: Any) -> None:
-        layout, deadline = call.layout, time.process_time() + _SCOUTING_SECONDS
+        layout, began = call.layout, time.process_time()
         count = getattr(getattr(twin, "action_space", None), "n", 0)
         actions = list(range(count)) or self._actions
         assert layout.reward is not None and layout.terminated is not None
         twin.reset()
         before = None
-        while time.process_time() < deadline and len(self._endings) < _ENDINGS_KEPT:
+        while len(self._endings) < _ENDINGS_KEPT:
+            seconds = _SCOUTING_SECONDS if len(self._endings) >= _NEAR_ENDINGS else _SECONDS_FOR_FIRST_ENDINGS
+            if time.process_time() > began + seconds:
+                break
             action = self._random.choice(actions)
             for _ in range(self._random.choice((1, 1, 1, 2, 5, 40))):  # A car needs a long push.
                 result = call.step(twin, action)
