@@ -142,10 +142,11 @@ def _read(training: Training, loss: Loss, brief: Brief) -> Reading:
         reading.findings.append(finding(faults.TOO_FEW_TARGETS, f"There were {len(loss.rows)}."))
         return reading
     fits = best_fits(training, loss)
-    if not fits and (unnormalised := batches.restored(loss)) and (fits := best_fits(training, unnormalised)):
-        reading.findings.append(
-            finding(faults.RETURNS_NORMALISED, "Targets are shown as they were before that.")
-        )
+    if not fits and (unnormalised := batches.restored(loss)):
+        # Normalised advantages plus small values look much the same, but undo to no return.
+        fits = [fit for fit in best_fits(training, unnormalised) if ordinary.rule_of(fit)]
+        shown = "Targets are shown as they were before that."
+        reading.findings += [finding(faults.RETURNS_NORMALISED, shown)] if fits else []
     if fits:
         _read_fits(reading, training, fits, brief)
     elif misbuilt := batches.misbuilt_returns(loss):
