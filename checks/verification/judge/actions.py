@@ -260,6 +260,8 @@ class _EpsilonGreedy:
             )
         )
         names = [name for name in names if all(scope.get(name, 0) <= 2 for scope in scopes)]
+        greediness = self._history.stretch.given.get("settings", {}).get("greediness")
+        names = [name for name in names if self._usual(name) != greediness]
         outer = [name for name in names if "():" not in name] + list(self._declared)
         alphas = set(settings.named("alpha", scopes[-1]).values())
         usual = {name: self._usual(name) for name in (*names, *self._declared)}

@@ -157,6 +157,11 @@ class Endings:
         )
         return next((row for row in rows if self._bootstraps(update, row)), None)
 
+    def _ignores_next_row(self, update: Update) -> bool:
+        """A faulty rule that fits whatever the next row holds cannot tell which row an ending used."""
+        other = {action: value + 1 + abs(update.new) for action, value in (update.next_row or {}).items()}
+        return self._bootstraps(update) and self._bootstraps(update, other)
+
     def _next_episodes_row(self, update: Update) -> Row | None:
         restart = update.visit.step.restart if self.history.is_direct else None
         row = restart or self._first_rows.get(update.visit)
@@ -199,6 +204,8 @@ class Endings:
             excuse = "That is right only while nothing is random." if is_harmless else ""
             kind = Kind.ASSUMPTION if is_harmless else Kind.FAULT
             self._report(finding(LAST_UPDATE_OVERWRITES, excuse, kind=kind), wrong, self._masked, None)
+        elif _all(wrong, self._ignores_next_row):
+            self.unexplained += wrong
         elif _all(wrong, self._leaks) and _all(updates, self._leaks):
             leaked = examples.bootstrapping(self._hypothesis, self._alpha, self._next_episodes_row)
             self._report(finding(LEAK_BETWEEN_EPISODES), wrong, self._masked, leaked)

@@ -30,14 +30,17 @@ def train(subject: Subject, watcher: Watcher, request: Mapping[str, Any]) -> dic
     settings = _settings(subject, request)
     settings["config"] = Config(settings)
     given = {role: settings[role] for role in binding.roles.values() if isinstance(settings[role], float)}
+    if "greediness" in given:
+        given["epsilon"] = settings["epsilon"]
+    shown = binding.shown()  # Now, since the code may fill a table that it is given.
     policies = {role: settings[role].tolist() for role in ("policy", "behavior") if role in binding}
     watcher.note("given", name=subject.name, settings=given, **policies)
     if inspect.isclass(subject.code):
-        return {**binding.shown(), **_train_class(subject, watcher, settings)}
+        return {**shown, **_train_class(subject, watcher, settings)}
     with _probes_from_make(settings) if "env" in binding else nullcontext():
         result = subject.call(settings)
     watcher.note("returned", tables=_returned(result, watcher))
-    return binding.shown()
+    return shown
 
 
 @contextmanager
