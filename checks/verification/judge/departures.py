@@ -90,14 +90,16 @@ def error_reversed(old: float, alpha: float, target: float) -> float:
 def allowed_actions_only(update: Update, next_row: Row) -> Choices:
     """The maximum leaves out actions that the next state does not allow, or that were never tried there."""
     mask, row = update.visit.step.next_mask, update.visit.next_row or ()
+    allowed = [next_row[a,] for a, is_allowed in enumerate(mask or ()) if is_allowed and (a,) in next_row]
     if mask and update.values.heeds_mask:
-        return {None: max((value for action, value in next_row.items() if mask[action[0]]), default=0.0)}
+        return {None: max(allowed, default=0.0)}
     tried = [
         value
         for action, value in next_row.items()
         if update.values.has_moved((row, action), update.clock.time)
     ]
-    return {None: max(next_row.values()), (): max(tried, default=0.0)}
+    maxima = max(next_row.values()), max(tried, default=0.0), max(allowed or next_row.values())
+    return {(place,): maximum for place, maximum in enumerate(maxima)}
 
 
 @maximum("max-over-one-action", "Use the whole row q[next_state].")

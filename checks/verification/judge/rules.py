@@ -3,6 +3,7 @@
 There is more than one where the code makes a draw that we do not see.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -116,7 +117,8 @@ def unweighted(update: Update, next_action: Label | None) -> tuple[float, float,
 
 
 def importance_ratio(update: Update, next_action: Label | None) -> tuple[float, float, float]:
-    assert next_action
+    if next_action is None:  # A target with no one action has no ratio, and so fits nothing.
+        return math.nan, 1, 1
     return update.ratio(update.visit.next_row, next_action), 1, 1
 
 
