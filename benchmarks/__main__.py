@@ -5,4 +5,4 @@ import sys
 from benchmarks import run_parts
 
 parts = ("learners", "agents", "solvers", "loaders", "commands", "sweeps", "convergence", "textbook")
-run_parts({name: name for name in parts}, sys.argv[1:])
+run_parts({"verify": "verify_speed"} | {name: name for name in parts}, sys.argv[1:])

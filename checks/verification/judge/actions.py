@@ -408,9 +408,7 @@ class _EpsilonGreedy:
         return any(len(table.start) >= rows or len(stretch.writes[table.number]) > rows for table in tables)
 
     def _is_computed(self, name: str) -> bool:
-        """Whether the draw is compared with a formula with a number that changes, such as `epsilon
-        / episode`.
-        """
+        """Whether the draw is compared with a formula that changes, such as `epsilon / episode`."""
         first, last = self._choices[0].visit.step.scope, self._choices[-1].visit.step.scope
         counters = {
             leaf(other) for other in first if last.get(other, 0) > first[other] and leaf(other) != leaf(name)

@@ -122,9 +122,7 @@ def trend(choices: Sequence[Choice]) -> int:
 
 
 def is_blind(choices: Sequence[Choice]) -> bool:
-    """Whether the other actions are taken as a uniform draw would take them, whatever the state and
-    values.
-    """
+    """Whether the other actions look like uniform draws, whatever the state and the values."""
     rate = measured_rate(choices)
     groupings: list[Callable[[Choice], Hashable]] = [
         lambda choice: choice.visit.row,
@@ -155,9 +153,7 @@ def reads_the_last_state(choices: Sequence[Choice], values: Values) -> bool:
 def _favours(
     choices: Sequence[Choice], favourites: Callable[[Choice], list[Label]], share: float = 0.0
 ) -> bool:
-    """Among the actions that are not the best: whether these come more often than chance, and than
-    `share`.
-    """
+    """Whether these make up more of the non-greedy actions than chance would, and than `share`."""
     pairs = [(c, set(favourites(c)) & set(c.row) - set(c.best)) for c in choices if not c.is_best]
     pairs = [(choice, own) for choice, own in pairs if 0 < len(own) < len(choice.row) - len(choice.best)]
     count = sum(choice.action in own for choice, own in pairs)

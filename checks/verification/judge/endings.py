@@ -53,6 +53,12 @@ NO_REAL_ENDING = doubt(
     "The code mishandled the endings that tdcheck made up, and none of its world's own was seen.",
     END_FIX,
 )
+ENDING_MAY_SHARE_A_BIN = doubt(
+    "ending-may-share-a-bin",
+    EPISODE_ENDS,
+    "The next value is used at a termination, which is wrong if that observation shares a live one's bin.",
+    END_FIX,
+)
 CUT_STEP_DROPPED = variant("cut-step-dropped", EPISODE_ENDS, "The step at a time limit is not learned from.")
 EXPECTATION_AT_TIME_LIMIT = variant(
     "expectation-at-time-limit", EPISODE_ENDS, "At a time limit the target is the mean over the policy."
@@ -222,10 +228,8 @@ class Endings:
         wrong = [update for update in updates if not self._is_masked(update)]
         if unmasked := [update for update in wrong if self._row_used(update)]:
             self._report_no_mask(unmasked, is_real=False)
-            if not has_real and any(
-                isinstance(part, float) for part in unmasked[0].visit.step.next_state or ()
-            ):
-                self.findings.append(finding(NO_REAL_ENDING, "An ending may share a bin with a live state."))
+            if any(isinstance(part, float) for part in unmasked[0].visit.step.next_state or ()):
+                self.findings.append(finding(ENDING_MAY_SHARE_A_BIN))
         rest = [update for update in wrong if update not in unmasked and not self._is_reshaped(update)]
         if not has_real and rest and len(rest) > len(updates) / 2:
             self._report(finding(NO_REAL_ENDING), rest, self._masked, None)

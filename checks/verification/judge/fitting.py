@@ -183,9 +183,7 @@ def _hypotheses(
 def _implied_rewards(
     hypothesis: Hypothesis, alpha: float, updates: Sequence[Update], fewest: int = 20
 ) -> Iterator[Source]:
-    """The rule's rewards, if the code has its own: for each transition one number, or one bonus to
-    the world's.
-    """
+    """The code's own rewards, if it has any: one for each transition, or one bonus to the world's."""
     implied = {}
     for update in updates:
         choices = hypothesis.choices(update) if update.next_row else []

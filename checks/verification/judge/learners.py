@@ -87,9 +87,7 @@ class _Reading:
 
     @property
     def is_a_learner(self) -> bool:
-        """A table that no rule explains must at least be named like one, or move with most of a
-        world's steps.
-        """
+        """A table that no rule explains must be named like one, or move with most of the steps."""
         history, explanation = self.history, self.explanation
         is_sweep = len(history.visits) < 2 * len(history.episodes) and not history.stretch.resets
         if is_sweep and explanation.settings.get("α") == "1":

@@ -225,9 +225,7 @@ class Stretch:
 
 
 def _peeking_lines(events: list[dict[str, Any]]) -> set[int]:
-    """Those whose call of step(state, action) is always made again by another line, with nothing in
-    between.
-    """
+    """The lines whose step(state, action) is always repeated at once by another line."""
     is_repeated: dict[int, bool] = {}
     for event, following in pairwise(events):
         if event["kind"] == "step" and event["state"] is not None:

@@ -108,9 +108,7 @@ def _guesses(history: History, updates: Sequence[Update]) -> Iterator[Source]:
 
 
 def by_transition(implied: Mapping[Update, float], precision: float, fewest: int) -> Iterator[Source]:
-    """Sources that give each transition the reward that it first implied, if it implies the same
-    each time.
-    """
+    """Sources that give each transition its implied reward, if that is the same each time."""
     for key, with_paid in product(_TRANSITION_KEYS, (False, True)):
         own: dict[object, float] = {}
         repeats = 0

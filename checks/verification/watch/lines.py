@@ -142,9 +142,7 @@ def place(filename: str, number: int) -> dict[str, Any]:
 
 @lru_cache(maxsize=None)
 def names_receiving(code: CodeType, offset: int) -> tuple[str, ...]:
-    """The names into which the call at this offset is unpacked, as in `state, reward =
-    world.step(action)`.
-    """
+    """The names that receive the call at this offset, as in `state, reward = world.step(action)`."""
     following = [instruction for instruction in dis.get_instructions(code) if instruction.offset > offset]
     following = [instruction for instruction in following if instruction.opname != "CALL"] or following
     if not following or following[0].opname != "UNPACK_SEQUENCE":

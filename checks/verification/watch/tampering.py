@@ -126,9 +126,7 @@ class Tampering:
             parts[layout.state[0]] = self._observation.copy()
 
     def _borrow(self, layout: Layout, parts: list[Any]) -> None:
-        """If the code bins its observations, the last live one shows whether an ending shares a bin
-        with it.
-        """
+        """A continuous ending comes after its own last live observation, which may share its bin."""
         assert layout.reward is not None and layout.terminated is not None
         ending, self._approaching = self._approaching or self._random.choice(self._endings), self._approaching
         if self._approaching is None and _is_continuous(ending.before):

@@ -142,9 +142,7 @@ def _train_class(subject: Subject, watcher: Watcher, settings: Mapping[str, Any]
 
 
 def _returned(result: Any, watcher: Watcher) -> list[dict[str, Any]]:
-    """The tables in a function's result: the number of each that was watched, and the entries of
-    any other.
-    """
+    """The tables in a function's result: a watched one by its number, any other by its entries."""
     parts = {"result": result}
     if isinstance(result, tuple):
         parts = {f"result[{place}]": part for place, part in enumerate(result)}

@@ -81,9 +81,7 @@ class Worlds:
         self._not_worlds: set[Callable[..., Any]] = set()
 
     def hear_new_classes(self, *, as_they_are_made: bool) -> None:
-        """Some libraries inspect the frames around a class statement, so theirs are heard after
-        their import.
-        """
+        """Some libraries inspect the frames around a class statement, so theirs are heard after import."""
         builtins.__build_class__ = self._build_and_hear if as_they_are_made else _BUILD_CLASS
         for name in sys.modules.keys() - self._modules:
             self._modules.add(name)
