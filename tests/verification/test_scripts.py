@@ -68,7 +68,6 @@ def test_a_world_of_its_own_with_a_config_and_strings(write):
         (POLE, (), []),
         (POLE, ("0 if terminated else ", ""), ["no-terminal-mask"]),
         (CAR, (), ["no-terminal-mask"]),
-        (CAR, ("-0.3, 0.2, 0.55", "-0.3, 0.2, 0.5"), []),
         (INLINE, (), []),
         (
             INLINE,
@@ -81,6 +80,20 @@ def test_a_world_of_its_own_with_a_config_and_strings(write):
 def test_programs(write, program, edits, expected):
     result = verify(write(program, *edits))
     assert (faults(result), result.verdict) == (expected, "fail" if expected else "pass"), result
+
+
+@slow
+def test_bins_that_no_ending_was_seen_to_share_are_in_doubt(write):
+    result = verify(write(CAR, "-0.3, 0.2, 0.55", "-0.3, 0.2, 0.5"))
+    assert (result.verdict, names(result, "doubt")) == ("inconclusive", ["ending-may-share-a-bin"])
+
+
+@slow
+def test_fine_bins_with_no_mask_never_pass(write):
+    """Only the rare ending between 0.5 and 0.505 shares a bin with live states."""
+    edits = "(5, 5, 3)", "(21, 21, 3)", "[-0.7, -0.3, 0.2, 0.55]", "np.linspace(-1.2, 0.6, 20)"
+    edits += "[-0.02, -0.005, 0, 0.002]", "np.linspace(-0.07, 0.07, 20)", "0.95, 0.3", "0.95, 1.0"
+    assert verify(write(CAR, *edits)).verdict in ("fail", "inconclusive")
 
 
 @slow

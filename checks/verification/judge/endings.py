@@ -228,7 +228,9 @@ class Endings:
         wrong = [update for update in updates if not self._is_masked(update)]
         if unmasked := [update for update in wrong if self._row_used(update)]:
             self._report_no_mask(unmasked, is_real=False)
-            if any(isinstance(part, float) for part in unmasked[0].visit.step.next_state or ()):
+            # A few endings that left their bins do not show that all of them do.
+            is_binned = any(isinstance(part, float) for part in unmasked[0].visit.step.next_state or ())
+            if is_binned and not any(found.kind is Kind.FAULT for found in self.findings):
                 self.findings.append(finding(ENDING_MAY_SHARE_A_BIN))
         rest = [update for update in wrong if update not in unmasked and not self._is_reshaped(update)]
         if not has_real and rest and len(rest) > len(updates) / 2:
