@@ -152,7 +152,7 @@ def _examine(session: Session, name: str, code: Any, owner: Any) -> None:
         watcher.budget.is_endless = True
         with session.attempt(is_our_call=True):
             session.binding.update(train(Subject(name, code, owner, request), watcher, request))
-        watcher.budget.is_endless = False
+        watcher.budget.is_endless, watcher.given = False, {}
     if request["is_planner"] or (request["learner"] is None and watcher.steps_seen == steps_before):
         with session.attempt(is_our_call=True):
             if planners.examine(session, Subject(name, code, owner, request)):

@@ -34,7 +34,7 @@ def train(subject: Subject, watcher: Watcher, request: Mapping[str, Any]) -> dic
         given["epsilon"] = settings["epsilon"]
     shown = binding.shown()  # Now, since the code may fill a table that it is given.
     policies = {role: settings[role].tolist() for role in ("policy", "behavior") if role in binding}
-    watcher.note("given", name=subject.name, settings=given, **policies)
+    watcher.given = {"name": subject.name, "settings": given, **policies}
     if inspect.isclass(subject.code):
         return {**shown, **_train_class(subject, watcher, settings)}
     with _probes_from_make(settings) if "env" in binding else nullcontext():
@@ -119,9 +119,8 @@ def _train_adapter(subject: Subject, watcher: Watcher, request: Mapping[str, Any
         parameters=parameters,
     )
     given = {name: settings[name] for name in ("alpha", "gamma") + (() if policies else ("epsilon",))}
-    watcher.note(
-        "given", name=subject.name, settings=given, **{role: settings[role].tolist() for role in policies}
-    )
+    watcher.given = {"name": subject.name, "settings": given}
+    watcher.given.update({role: settings[role].tolist() for role in policies})
     old_gym.interface.chosen = False
     ahead, gamma = request["chooses_ahead"], settings["gamma"]
     agents.drive(

@@ -32,6 +32,8 @@ class Watcher:
         self.budget = Budget()
         self.roots: dict[str, Any] = {}
         """Objects that only our own frames hold, such as an agent that we drive."""
+        self.given: dict[str, Any] = {}
+        """What we gave to the code that we are calling. It holds for every stretch of that call."""
         self.on_call: list[Callable[[FrameType], None]] = []
         self.may_cut_without_world = True
         self.stretches: list[Stretch] = []
@@ -78,6 +80,8 @@ class Watcher:
         stretch = self._stretch
         if self.budget.has_learner or (stretch.steps and len(self.stretches) < _MOST_STRETCHES):
             stretch.has_learner = self.budget.has_learner
+            if self.given:
+                self.note("given", **self.given)
             self.stretches.append(stretch)
         self.has_seen_learning |= self.budget.has_learner
         self._earlier.update({key: known for key, known in stretch.tracked.items() if known.written})
