@@ -380,3 +380,30 @@ def test_planning_that_is_hidden_behind_an_adapter_is_not_judged(tmp_path):
     (tmp_path / "mine.py").write_text(ADAPTER.format(name="dyna-q", parameters={}))
     result = verify(f"{tmp_path / 'mine.py'}:Agent", "dyna-q")
     assert (result.verdict, names(result, "doubt")) == ("inconclusive", {"updates-not-seen"}), result
+
+
+IDLE_TRACES = """
+import gymnasium as gym, numpy as np
+env = gym.make("CliffWalking-v1")
+Q = np.zeros((48, 4)); alpha, gamma, lam, epsilon = 0.3, 0.9, 0.8, 0.2
+def act(s):
+    return env.action_space.sample() if np.random.random() < epsilon else int(Q[s].argmax())
+for ep in range(5000):
+    s, _ = env.reset(); a = act(s); E = np.zeros_like(Q)
+    while True:
+        n, r, term, trunc, _ = env.step(a); b = act(n)
+        delta = r + gamma * Q[n, b] * (not term) - Q[s, a]
+        E *= gamma * lam
+        E[s, a] = 1
+        Q[s, a] += alpha * delta * E[s, a]
+        s, a = n, b
+        if term or trunc: break
+"""
+
+
+@slow
+@pytest.mark.parametrize(("decay", "verdict"), [("0.8", "inconclusive"), ("0.0", "pass")])
+def test_traces_that_move_nothing_do_not_pass_as_one_step_learning(write, decay, verdict):
+    result = verify(write(IDLE_TRACES, "0.8", decay))
+    doubts = [found.name for found in result.findings if found.kind == "doubt"]
+    assert (result.verdict, doubts) == (verdict, [] if verdict == "pass" else ["traces-without-effect"])

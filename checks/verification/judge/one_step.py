@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from checks.verification.catalog import Kind, fault, variant
+from checks.verification.catalog import Kind, doubt, fault, variant
 from checks.verification.judge import departures, examples, rules, settings
 from checks.verification.judge.brief import Brief
 from checks.verification.judge.endings import Endings
@@ -22,7 +22,7 @@ from checks.verification.judge.explanation import (
 from checks.verification.judge.fitting import Fit, Hypothesis, best_fit, right_rules
 from checks.verification.judge.history import History, Visit
 from checks.verification.judge.misfits import explain_misfits
-from checks.verification.judge.recording import Ending
+from checks.verification.judge.recording import Ending, Line, leaf
 from checks.verification.judge.rewards import PAID, TOTAL_AS_REWARD
 from checks.verification.judge.rules import Rule, Update
 from checks.verification.judge.step_sizes import Clock
@@ -34,6 +34,12 @@ WRONG_MASK_IN_TARGET = fault(
     UPDATES,
     "The code heeds the action mask, but its target is not the best allowed value.",
     "Take the max of q[next_state] over the actions that the next state's mask allows.",
+)
+TRACES_WITHOUT_EFFECT = doubt(
+    "traces-without-effect",
+    UPDATES,
+    "The code decays traces by gamma and lambda, but its updates are those of a one-step learner.",
+    "Move every entry by alpha * error * its trace, and not only the current one.",
 )
 BLENDED_UPDATE = variant("blended-update", UPDATES, "The update is written (1 - alpha) q + alpha target.")
 
@@ -88,7 +94,18 @@ def explain_one_step(history: History, brief: Brief, pairing: Pairing | None = N
             f"{stray.new:.6g}."
         )
         explanation.findings.append(finding(UNKNOWN_UPDATE, evidence, place=line.place if line else None))
+    if is_all_there_is and explanation.is_right and (decay := _trace_decay(history)):
+        explanation.findings.append(finding(TRACES_WITHOUT_EFFECT, place=decay.place))
     return explanation
+
+
+def _trace_decay(history: History) -> Line | None:
+    """A line that reads γ with a λ above zero. By itself, a λ may be any rate."""
+    scope = history.visits[len(history.visits) // 2].step.scope
+    gammas = {leaf(name) for name in settings.named("gamma", scope)}
+    lambdas = [name for name, number in settings.named("lambda", scope).items() if number > 0]
+    lines = (line for name in lambdas for line in history.stretch.lines_reading(name))
+    return next((line for line in lines if line.names & gammas), None)
 
 
 def _stray_move(history: History, pairing: Pairing) -> Move | None:
