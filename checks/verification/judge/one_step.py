@@ -124,7 +124,7 @@ def _stray_move(history: History, pairing: Pairing) -> Move | None:
                     is_live
                     and not is_last_row
                     and (move.write.time, move.cell) not in own
-                    and move.old == move.old
+                    and not math.isnan(move.old)
                 ):
                     strays[move.write.time] = move
     return next(iter(strays.values())) if len(strays) > _MOST_RESETS else None

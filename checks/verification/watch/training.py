@@ -29,18 +29,29 @@ def train(subject: Subject, watcher: Watcher, request: Mapping[str, Any]) -> dic
     binding = subject.bind(LEARNER_ROLES)
     settings = _settings(subject, request)
     settings["config"] = Config(settings)
-    given = {role: settings[role] for role in binding.roles.values() if isinstance(settings[role], float)}
-    if "greediness" in given:
-        given["epsilon"] = settings["epsilon"]
+    numbers = [role for role in binding.roles.values() if isinstance(settings[role], float)]
+    if "greediness" in numbers:
+        numbers.append("epsilon")
     shown = binding.shown()  # Now, since the code may fill a table that it is given.
-    policies = {role: settings[role].tolist() for role in ("policy", "behavior") if role in binding}
-    watcher.given = {"name": subject.name, "settings": given, **policies}
+    policies = [role for role in ("policy", "behavior") if role in binding]
+    watcher.given = _given(subject, settings, numbers, policies)
     if inspect.isclass(subject.code):
         return {**shown, **_train_class(subject, watcher, settings)}
     with _probes_from_make(settings) if "env" in binding else nullcontext():
         result = subject.call(settings)
     watcher.note("returned", tables=_returned(result, watcher))
     return shown
+
+
+def _given(
+    subject: Subject, settings: Mapping[str, Any], numbers: list[str], policies: list[str]
+) -> dict[str, Any]:
+    """The settings that the code was handed, as the judge reads them."""
+    return {
+        "name": subject.name,
+        "settings": {role: settings[role] for role in numbers},
+        **{role: settings[role].tolist() for role in policies},
+    }
 
 
 @contextmanager
@@ -118,9 +129,8 @@ def _train_adapter(subject: Subject, watcher: Watcher, request: Mapping[str, Any
         actions=actions,
         parameters=parameters,
     )
-    given = {name: settings[name] for name in ("alpha", "gamma") + (() if policies else ("epsilon",))}
-    watcher.given = {"name": subject.name, "settings": given}
-    watcher.given.update({role: settings[role].tolist() for role in policies})
+    numbers = ["alpha", "gamma"] if policies else ["alpha", "gamma", "epsilon"]
+    watcher.given = _given(subject, settings, numbers, policies)
     old_gym.interface.chosen = False
     ahead, gamma = request["chooses_ahead"], settings["gamma"]
     agents.drive(
